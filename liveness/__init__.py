@@ -1,0 +1,1 @@
+"""Face liveness for door cameras. Door apps start at `liveness.client`."""

@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+
+def model_options(function: Function) -> Function:
+    """Add `model`, `detector` and `second_opinion`, the fields of `pipeline.ModelFiles`."""
+    for name, text in (
+        ("--second-opinion", "MiniFASNetV2 ONNX file, fused with the model's score."),
+        ("--detector", "YuNet ONNX file, to find faces in place of dlib's detector."),
+        ("--model", "Model file, in place of the shipped one."),
+    ):
+        function = click.option(name, type=FILE, help=text)(function)
+    return function

@@ -1,0 +1,1 @@
+"""Multi-block LBP and the other cues that describe a face."""

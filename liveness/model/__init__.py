@@ -1,0 +1,1 @@
+"""Scoring with NumPy alone, the model file and the second opinion."""

@@ -1,0 +1,1 @@
+"""Datasets, fitting, calibration, metrics and reports."""

@@ -1,0 +1,21 @@
+"""Builds the Cython kernels, and puts `models/` inside the wheel as `liveness.shipped`."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+# No -march: the loops vectorise with the baseline of each architecture (SSE2, NEON), so a wheel
+# runs on any machine of its kind. No fused multiply-add, so that all machines round alike.
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno"]
+KERNELS = [
+    Extension(f"liveness.features._{source.stem}", [str(source)], extra_compile_args=FLAGS)
+    for source in sorted(Path("ext").glob("*.pyx"))
+]
+
+setup(
+    packages=[*find_packages(include=["liveness*"]), "liveness.shipped"],
+    package_dir={"liveness.shipped": "models"},
+    package_data={"": ["*.npz", "*.md", "*.pyi", "py.typed", "assets/*"]},
+    ext_modules=cythonize(KERNELS, build_dir="build/cython"),
+)

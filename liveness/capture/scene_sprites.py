@@ -1,0 +1,93 @@
+"""Cut-out pictures for the simulated scene, and how they are laid over a frame."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.resources import files
+
+import cv2
+import numpy as np
+
+from liveness.images import Array, Image
+
+Point = tuple[float, float]
+_ASSETS = files("liveness.capture") / "assets"
+
+
+@dataclass(frozen=True)
+class Sprite:
+    """BGRA pixels, premultiplied by alpha so that warping leaves no fringe."""
+
+    pixels: Image
+    anchor: Point
+    """The point between the eyes of the face that it shows."""
+    eye_distance: float
+
+    def draw(self, frame: Image, at: Point, degrees: float = 0.0, scale: float = 1.0) -> None:
+        """Lay the sprite over `frame`, with its anchor at `at`."""
+        matrix = cv2.getRotationMatrix2D(self.anchor, degrees, scale)
+        matrix[:, 2] += np.subtract(at, self.anchor)
+        height, width = self.pixels.shape[:2]
+        corners = matrix @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
+        left, top = np.maximum(corners.min(axis=1), 0).astype(int)
+        right, bottom = np.minimum(corners.max(axis=1) + 1, frame.shape[1::-1]).astype(int)
+        if right <= left or bottom <= top:
+            return
+        matrix[:, 2] -= left, top
+        warped = cv2.warpAffine(self.pixels, matrix, (right - left, bottom - top))
+        clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(warped, 3)), cv2.COLOR_GRAY2BGR)
+        behind = frame[top:bottom, left:right]
+        shown = cv2.multiply(behind, clear, scale=1 / 255)
+        cv2.add(shown, cv2.cvtColor(warped, cv2.COLOR_BGRA2BGR), dst=behind)
+
+    def turned(self, right: float, down: float) -> "Sprite":
+        """Turn the head: the nose moves by so many eye distances, the ears not at all."""
+        window, columns, rows, depth = self._relief
+        pixels = self.pixels.copy()
+        sources = columns - right * depth, rows - down * depth
+        pixels[window] = cv2.remap(self.pixels, *sources, cv2.INTER_LINEAR)
+        return replace(self, pixels=pixels)
+
+    @cached_property
+    def _relief(self) -> tuple[tuple[slice, slice], Array, Array, Array]:
+        """The face as a dome: its window, the window's coordinates and its height in pixels."""
+        unit = self.eye_distance
+        x, y = self.anchor[0], self.anchor[1] + 0.45 * unit
+        wide, tall = 1.3 * unit, 1.6 * unit
+        window = np.s_[int(y - tall) : int(y + tall), int(x - wide) : int(x + wide)]
+        rows, columns = np.mgrid[window].astype(np.float32)
+        dome = np.maximum(1 - ((columns - x) / wide) ** 2 - ((rows - y) / tall) ** 2, 0)
+        return window, columns, rows, unit * dome
+
+
+def with_alpha(colour: Array, mask: Image) -> Image:
+    """Return the premultiplied BGRA of a BGR picture, which may be float and out of range."""
+    straight = np.dstack([colour.clip(0, 255).astype(np.uint8), mask])
+    return cv2.cvtColor(straight, cv2.COLOR_RGBA2mRGBA)
+
+
+def portrait(name: str, eye_distance: float) -> Sprite:
+    """Cut `person` or `stranger` out, with the eyes so many pixels apart."""
+    facts = json.loads((_ASSETS / "portraits.json").read_bytes())[name]
+    encoded = np.frombuffer((_ASSETS / f"{name}.jpg").read_bytes(), np.uint8)
+    photo = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    assert photo is not None
+    mask = np.zeros(photo.shape[:2], np.uint8)
+    cv2.fillPoly(mask, [np.array(facts["outline"])], 255, cv2.LINE_AA)
+    mask = cv2.GaussianBlur(cv2.erode(mask, np.ones((3, 3), np.uint8)), (0, 0), 1.2)
+    scale = eye_distance / facts["eye_distance"]
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    photo, mask = (
+        cv2.resize(layer, None, fx=scale, fy=scale, interpolation=method) for layer in (photo, mask)
+    )
+    x, y = facts["between_eyes"]
+    pixels = with_alpha(_indoors(photo, facts["saturation"]), mask)
+    return Sprite(pixels, (x * scale, y * scale), eye_distance)
+
+
+def _indoors(photo: Image, saturation: float) -> Array:
+    """Trade a studio's contrast and saturation for those of a webcam in a room."""
+    colour = photo.astype(np.float32)
+    grey = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)[..., None]
+    graded: Array = 16 + 0.8 * (grey + saturation * (colour - grey))
+    return graded

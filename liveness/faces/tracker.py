@@ -1,0 +1,188 @@
+"""Following faces from frame to frame, with scans for new ones in between.
+
+A track keeps its number only while its face looks as it just did. Anything else in its place, such
+as a photo sliding over it, is a new track that has to earn `live` for itself.
+"""
+
+import itertools
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+from liveness.faces.appearance import Appearance, KeyFrame, Stillness
+from liveness.faces.detectors import FAIR, SURE, Detection, Detector
+from liveness.faces.frame import Frame
+from liveness.faces.landmarks import align
+from liveness.faces.pose import Pose
+from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, Scanner, look_again, settle
+
+MAX_FACES = 10
+
+# Seconds.
+_SCAN_EVERY = 0.5 - 1e-6
+_SCAN_EMPTY_EVERY = 0.2 - 1e-6
+_SCAN_URGENT_EVERY = 0.1 - 1e-6
+_SCAN_WHOLE_EVERY = 4.0
+_SCAN_TILTED_EVERY = 0.5
+_CONFIRM_EVERY = 0.4
+_COAST = 1.0
+"""How long a face is followed on its looks alone, as when it turns away."""
+_RECALL = 0.25
+
+# Likeness, from -1 to 1.
+_STEADY = 0.85
+"""To the key frame: no need to fit landmarks again."""
+_SAME = 0.65
+"""To the last frame: still the same face."""
+_SAME_AS_RECALLED = 0.5
+"""To the face of `_RECALL` ago, which a gradual cover-up cannot pass frame by frame."""
+
+
+@dataclass(slots=True)
+class Track:
+    number: int
+    pose: Pose
+    confidence: float
+    """The detector's, when it last looked."""
+    checked: float
+    confirmed: float
+    looks: deque[tuple[float, Appearance]]
+    key: KeyFrame
+    stillness: Stillness = field(default_factory=Stillness)
+
+    @property
+    def appearance(self) -> Appearance:
+        return self.looks[-1][1]
+
+
+@dataclass(frozen=True, slots=True)
+class _Fit:
+    """One guess at where a track's face is in a new frame."""
+
+    pose: Pose
+    look: Appearance
+    likeness: float
+
+    @classmethod
+    def at(cls, pose: Pose, track: Track, frame: Frame) -> "_Fit":
+        look = Appearance(frame, pose)
+        return cls(pose, look, look.likeness(track.appearance))
+
+    @classmethod
+    def near(cls, rough: Pose, track: Track, frame: Frame) -> "_Fit":
+        return cls.at(align(frame, rough), track, frame)
+
+    def or_better(self, other: "_Fit") -> "_Fit":
+        return other if other.likeness > self.likeness else self
+
+
+class Tracker:
+    """The faces before one camera."""
+
+    def __init__(self, detector: Detector, first_track: int = 1) -> None:
+        self._detector = detector
+        self._numbers = itertools.count(first_track)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every face, but not the numbers that were used."""
+        self._scanner = Scanner(self._detector)
+        self._tracks: list[Track] = []
+        self._size = (0, 0)
+        self._urgent = False
+        self._scanned_whole = self._scanned_tilted = -math.inf
+        self.scanned = -math.inf
+        self.crowded = False
+
+    def update(self, frame: Frame, now: float) -> list[Track]:
+        """Return the faces in the next frame, largest first."""
+        if self._size != (frame.width, frame.height):
+            self.reset()
+            self._size = (frame.width, frame.height)
+        numbers = [track.number for track in self._tracks]
+        followed = [self._follow(track, frame, now) for track in self._tracks]
+        self._tracks = []
+        for track in followed:
+            if track and not self._is_tracked(track.pose):
+                self._tracks.append(track)
+        if len(self._tracks) < len(numbers):
+            self._scanned_whole = -math.inf  # the lost face may be in a part that stands still
+        self._urgent |= numbers != [track.number for track in self._tracks]
+        pause = _SCAN_EVERY if self._tracks else _SCAN_EMPTY_EVERY
+        if now - self.scanned >= (_SCAN_URGENT_EVERY if self._urgent else pause):
+            self._scan(frame, now)
+        return sorted(self._tracks, key=lambda track: -track.pose.size)
+
+    def _follow(self, track: Track, frame: Frame, now: float) -> Track | None:
+        fit = _Fit.at(track.key.follow(frame, track.pose), track, frame)
+        due = now - track.checked >= _CONFIRM_EVERY
+        if due or fit.look.likeness(track.key.appearance) < _STEADY:
+            fit = (
+                _Fit.near(fit.pose, track, frame)
+                if fit.likeness >= _SAME
+                else _Fit.near(track.pose, track, frame)
+            )
+            if due or fit.likeness < _SAME:
+                fit = self._confirm(fit, track, frame, now)
+            track.key = KeyFrame(fit.look)
+        while len(track.looks) > 1 and now - track.looks[1][0] >= _RECALL:
+            track.looks.popleft()
+        if fit.likeness < _SAME or fit.look.likeness(track.looks[0][1]) < _SAME_AS_RECALLED:
+            if track.confidence < FAIR:
+                return None
+            return self._begin(Detection(fit.pose, track.confidence), frame, now)
+        if now - track.confirmed > _COAST:
+            return None
+        track.pose = fit.pose
+        track.looks.append((now, fit.look))
+        return track
+
+    def _confirm(self, fit: _Fit, track: Track, frame: Frame, now: float) -> _Fit:
+        """Ask the detector whether this is still a face, and if not, where it went."""
+        found = look_again(self._detector, frame, fit.pose, CLOSE_SPAN)
+        if not found or found.confidence < FAIR or fit.likeness < _SAME:
+            wider = look_again(self._detector, frame, track.pose, WIDE_SPAN)
+            if wider and wider.confidence >= FAIR:
+                moved = _Fit.near(align(frame, wider.pose), track, frame)
+                lost = not found or found.confidence < FAIR
+                found, fit = wider, moved if lost else fit.or_better(moved)
+        track.checked = now
+        track.confidence = found.confidence if found else -math.inf
+        if track.confidence >= FAIR:
+            track.confirmed = now
+        return fit
+
+    def _scan(self, frame: Frame, now: float) -> None:
+        overdue = _SCAN_WHOLE_EVERY if self._tracks else 15 * _SCAN_WHOLE_EVERY
+        whole = self.crowded or now - self._scanned_whole >= overdue
+        found = self._scanner.scan(frame, whole)
+        self.scanned, self._urgent, self.crowded = now, False, False
+        if whole:
+            self._scanned_whole = now
+        if found is None:
+            return
+        self._admit(found, frame, now)
+        if not self._tracks and now - self._scanned_tilted >= _SCAN_TILTED_EVERY:
+            self._scanned_tilted = now
+            self._admit(self._scanner.scan_tilted(frame), frame, now)
+
+    def _admit(self, found: list[Detection], frame: Frame, now: float) -> None:
+        """Start tracks. Beside a face, only a sure one counts, or wallpaper would shut the door."""
+        fresh = [each for each in found if not self._is_tracked(each.pose)][: 2 * MAX_FACES]
+        settled = [settle(self._detector, frame, each) for each in fresh]
+        for each in sorted(settled, key=lambda detection: -detection.confidence):
+            if each.confidence < (SURE if self._tracks else FAIR) or self._is_tracked(each.pose):
+                continue
+            self._tracks.append(self._begin(each, frame, now))
+        if len(self._tracks) > MAX_FACES:
+            self._tracks.sort(key=lambda track: -track.pose.size)
+            del self._tracks[MAX_FACES:]
+            self.crowded = True
+
+    def _begin(self, found: Detection, frame: Frame, now: float) -> Track:
+        look = Appearance(frame, found.pose)
+        number, looks = next(self._numbers), deque([(now, look)])
+        return Track(number, found.pose, found.confidence, now, now, looks, KeyFrame(look))
+
+    def _is_tracked(self, pose: Pose) -> bool:
+        return any(pose.same_place(track.pose) for track in self._tracks)

@@ -1,0 +1,1 @@
+"""What `liveness.client` is built from. Only pyzmq and the standard library are imported here."""

@@ -50,7 +50,7 @@ def paper_print() -> Sprite:
     grey = cv2.cvtColor(ink, cv2.COLOR_BGR2GRAY)[..., None]
     ink = 62 + 0.66 * (grey + 0.6 * (ink - grey)) * (0.94, 1.0, 1.0)
     border = 18
-    sheet = cv2.copyMakeBorder(ink, *[border] * 4, cv2.BORDER_CONSTANT, value=(224, 229, 231))
+    sheet = _framed(ink, border, (224, 229, 231))
     sheet += 2.5 * _mottle(sheet, np.random.default_rng(2), 2)
     sheet += 0.25 * (255 - sheet) * _glow(sheet, 0.25, 0.2, 0.3)
     return _held(sheet, np.full(sheet.shape[:2], 255, np.uint8), photo, border)
@@ -63,9 +63,7 @@ def phone() -> Sprite:
     beat = 0.9 * columns + 0.35 * rows + 0.0012 * (rows - 120) ** 2 + np.array([0, 0.7, 1.4])
     screen = (photo.pixels * (1.42, 1.28, 1.16) + (16, 2, -6)) * (1 + 0.045 * np.sin(beat))
     bezel = 13
-    glass = cv2.copyMakeBorder(
-        screen.clip(0, 255), *[bezel] * 4, cv2.BORDER_CONSTANT, value=(20, 18, 18)
-    )
+    glass = _framed(screen.clip(0, 255), bezel, (20, 18, 18))
     height, width = glass.shape[:2]
     cv2.line(glass, (width // 2 - 22, bezel + 6), (width // 2 + 22, bezel + 6), (20, 18, 18), 14)
     glass += (255 - glass) * (0.55 * _glow(glass, 0.85, 0.2, 0.16) + 0.03)
@@ -83,6 +81,12 @@ def _snapshot(width: int, height: int, eye_distance: float) -> Sprite:
     picture = room(640)[40 : 40 + height, left : left + width].copy()
     portrait("person", eye_distance).draw(picture, eyes)
     return Sprite(picture, eyes, eye_distance)
+
+
+def _framed(picture: Array, width: int, colour: tuple[int, int, int]) -> Array:
+    return cv2.copyMakeBorder(
+        picture, width, width, width, width, cv2.BORDER_CONSTANT, None, colour
+    )
 
 
 def _held(thing: Array, shape: Image, photo: Sprite, margin: int) -> Sprite:

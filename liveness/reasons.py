@@ -1,0 +1,50 @@
+"""Every state and reason code, in plain words."""
+
+STATES = {
+    "live": "Live",
+    "spoof": "Spoof",
+    "undecided": "Undecided",
+    "no_face": "No face",
+    "camera_down": "Camera down",
+}
+
+REASONS = {
+    # The score
+    "passed": "The face looks like a live person's, frame after frame.",
+    "low_score": "The face looks like a photo or a screen.",
+    "uncertain": "The score is between the bounds: neither clearly live nor clearly a picture.",
+    # The evidence over time
+    "no_face": "Nobody is facing the camera.",
+    "collecting": "The face passes so far. A few more frames are needed.",
+    "scanning": "The rest of the picture is being searched for other faces.",
+    "motionless": "The face does not change between frames, as if the picture were frozen.",
+    "recent_spoof": "A face scored low just now, so this one has to pass for longer.",
+    "other_face": "A second face in view is not live, or there are too many faces.",
+    "stale": "The frame was too old by the time it was judged.",
+    # The picture
+    "too_small": "The face is too small. Come closer.",
+    "too_dark": "The face is too dark. It needs more light.",
+    "too_bright": "The face is blown out by too much light.",
+    "blurred": "The face is blurred. Hold still, or check the focus.",
+    "turned_away": "The face is turned away. Look at the camera.",
+    "monochrome": "The picture has no colour, as in night infrared. The face needs white light.",
+    # Calibration
+    "calibrating": "The camera is being calibrated. Nobody is live until that ends.",
+    "calibration_unreadable": "The calibration file cannot be read. Roll it back, or calibrate.",
+    "calibration_mismatch": "The calibration was made with other camera settings. Calibrate again.",
+    # The camera
+    "starting": "The daemon is waiting for the camera's first frame.",
+    "no_frames": "The camera has stopped sending frames.",
+    "restarting": "The camera's worker has failed, and the daemon is starting another.",
+    "ended": "The recording has played to its end.",
+    "unplugged": "The camera is not there. Check its cable.",
+    "busy": "Another program is using the camera.",
+    "unreachable": "The stream cannot be opened. Check its address, password and network.",
+    "disconnected": "The connection to the camera broke. The daemon is trying again.",
+    "unusable": "The camera gives no picture that can be used. The daemon's log says why.",
+}
+
+
+def explain(reason: str) -> str:
+    """Return a sentence for a reason code. A code from a later release is spelt out as it is."""
+    return REASONS.get(reason) or f"{reason.replace('_', ' ').capitalize()}."

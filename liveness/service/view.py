@@ -1,0 +1,90 @@
+"""The live view: a web page for aiming a camera and understanding its verdicts."""
+
+import re
+import secrets
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import msgspec
+
+from liveness.errors import LivenessError
+from liveness.protocol import Verdict
+from liveness.service.view_board import Board
+from liveness.sighting import Sighting
+
+if TYPE_CHECKING:
+    from liveness.service.pictures import Pictures
+
+_TOKEN = re.compile(r"[A-Za-z0-9_-]{16,256}")
+_TOKEN_FILE_LIMIT = 1024
+
+
+class ViewConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[view]` section. Without one, no page is served."""
+
+    host: Annotated[str, msgspec.Meta(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8765
+    """0 takes any free port."""
+    token_file: str | None = None
+    """Holds a lasting token. Without it, each start makes up a new one."""
+    names: tuple[str, ...] = ()
+    """Host names under which browsers may ask, besides `localhost` and the address itself."""
+
+
+class View:
+    """Serves the page from threads of its own, between `__enter__` and `__exit__`."""
+
+    def __init__(self, config: ViewConfig, cameras: list[str]) -> None:
+        self._config = config
+        self._boards = {camera: Board() for camera in cameras}
+        self._token = (
+            _read_token(Path(config.token_file)) if config.token_file else secrets.token_urlsafe(24)
+        )
+
+    def __enter__(self) -> Self:
+        # Imported here, so that a daemon without a view does not load an HTTP server.
+        from liveness.service.view_http import ViewServer
+
+        host, port = self._config.host, self._config.port
+        try:
+            self._server = ViewServer(host, port, self._config.names, self._token, self._boards)
+        except (OSError, UnicodeError) as error:
+            raise LivenessError(f"view: cannot listen on {host} port {port}: {error}") from error
+        threading.Thread(target=self._server.serve_forever, args=[0.2], daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def url(self) -> str:
+        """The page's address, for the log. A lasting token is left out of it."""
+        host = f"[{self._config.host}]" if ":" in self._config.host else self._config.host
+        token = "" if self._config.token_file else self._token
+        return f"http://{host}:{self._server.server_address[1]}/?token={token}"
+
+    def wants_preview(self, camera: str) -> bool:
+        """Say whether a browser waits for a new picture. Ask again after every `show`."""
+        return camera in self._boards and self._boards[camera].wants_picture()
+
+    def show(
+        self, verdict: Verdict, pictures: "Pictures | None", sighting: Sighting | None = None
+    ) -> None:
+        """Note a verdict; never blocks. Pass its frame's `sighting` to have the regions drawn."""
+        if board := self._boards.get(verdict.camera):
+            board.note(verdict, pictures, sighting)
+
+
+def _read_token(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            token = file.read(_TOKEN_FILE_LIMIT).strip()
+    except (OSError, ValueError) as error:
+        raise LivenessError(f"view.token_file: {path} cannot be read as UTF-8: {error}") from error
+    if not _TOKEN.fullmatch(token):
+        raise LivenessError(
+            f"view.token_file: {path} must hold one word of 16 to 256 letters, digits, - or _"
+        )
+    return token

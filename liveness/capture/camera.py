@@ -1,0 +1,75 @@
+"""Any source as upright, cropped, fresh frames. The daemon, `doctor` and `calibrate` share it."""
+
+from functools import partial
+from typing import Self
+
+import cv2
+import numpy as np
+
+from liveness.capture.feed import Feed, Frame
+from liveness.capture.inputs import open_device, open_stream
+from liveness.capture.live import LiveFeed
+from liveness.capture.played import PlayedFeed
+from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture
+from liveness.images import Image
+
+TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+class Camera:
+    """One connection to a source. After a CameraError, close it and make another.
+
+    with Camera(Capture(source=0)) as camera:
+        while True:
+            if frame := camera.next_frame(timeout=0.2):
+                pipeline.see(frame.image, frame.captured)
+    """
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._feed: Feed
+        if capture.origin == "camera":
+            device = capture.kind == "device"
+            connect = partial(open_device if device else open_stream, capture)
+            self._feed = LiveFeed(capture.label, connect, exclusive=device)
+        else:
+            self._feed = PlayedFeed(capture)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._feed.close()
+
+    @property
+    def granted(self) -> str:
+        """The format, size and rate that the source agreed to, once it has given a frame."""
+        return self._feed.granted
+
+    def next_frame(self, timeout: float) -> Frame | None:
+        """Return the newest unseen frame, or None if none comes within `timeout` seconds.
+
+        Raises CameraError when the source has failed, and EOFError when a recording is over.
+        """
+        frame = self._feed.next_frame(timeout)
+        return frame and Frame(self._shape(frame.image), frame.captured)
+
+    def _shape(self, image: Image) -> Image:
+        capture = self._capture
+        if image.shape[0] * image.shape[1] > MAX_FRAME_PIXELS:
+            raise CameraError(
+                "unusable",
+                f"{capture.label}: frames are over the limit of {MAX_FRAME_PIXELS:,} pixels",
+            )
+        if capture.rotation:
+            image = cv2.rotate(image, TURNS[capture.rotation])
+        if capture.region is None:
+            return image
+        left, top, width, height = capture.region
+        if left + width > image.shape[1] or top + height > image.shape[0]:
+            raise CameraError(
+                "unusable",
+                f"{capture.label}: region {list(capture.region)} does not fit in the"
+                f" {image.shape[1]}x{image.shape[0]} picture",
+            )
+        return np.ascontiguousarray(image[top : top + height, left : left + width])

@@ -1,0 +1,27 @@
+"""What every source of frames has in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from liveness.images import Image
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A BGR picture, and when it was taken on the monotonic clock."""
+
+    image: Image
+    captured: float
+
+
+class Feed(Protocol):
+    granted: str
+    """The format, size and rate that the source agreed to, once it has given a frame."""
+
+    def next_frame(self, timeout: float) -> Frame | None:
+        """Return the newest unseen frame, or None if none comes in time.
+
+        Raises CameraError when the source has failed, and EOFError when a recording is over.
+        """
+
+    def close(self) -> None: ...

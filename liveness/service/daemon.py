@@ -99,7 +99,7 @@ class Daemon:
         station.hold(any(recording.hold for recording in recordings))
         for seen in station.attend():
             self._outputs.send(station, station.decide(seen), seen)
-            if recordings and all(face.vector for face in seen.sighting.faces):
+            if recordings and seen.brightness is not None:  # the worker knows of the recording
                 self._control.relay(station.name, seen)
         if time.monotonic() >= station.due:
             self._outputs.send(station, station.decide(None))
@@ -170,7 +170,7 @@ class Daemon:
     def _switch_stations(self, stations: list[Station]) -> None:
         for old in self._stations:
             if old not in stations:
-                self._say_goodbye(old, "reloading")
+                self._say_goodbye(old, "restarting")
                 old.stop()
                 for new in stations:
                     if new.name == old.name:

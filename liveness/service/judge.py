@@ -18,6 +18,10 @@ from liveness.sighting import Sighting
 LOOK_EVERY = 0.25
 
 
+def brightness(frame: Frame) -> float:
+    return float(frame.image[::8, ::8].mean())
+
+
 class Judge:
     """Scores frames, and says in `setup` whether those scores may be trusted.
 

@@ -47,6 +47,8 @@ class Seen(Struct, tag=True):
     pictures: Pictures | None
     seconds: float
     face: Crop | None = None
+    brightness: float | None = None
+    """The frame's mean level, from 0 to 255. Measured only while someone records."""
 
 
 class Alive(Struct, tag=True):

@@ -17,7 +17,7 @@ from liveness.capture.source import CameraError
 from liveness.errors import LivenessError
 from liveness.service import pictures
 from liveness.service.channel import Channel, ChannelClosed
-from liveness.service.judge import Judge
+from liveness.service.judge import Judge, brightness
 from liveness.service.pauses import Backoff
 from liveness.service.reports import Alive, Down, Finished, Job, Orders, Seen, Setup
 from liveness.sighting import Sighting
@@ -72,11 +72,12 @@ class Worker:
         sighting = self._judge.see(frame, granted)
         shown = pictures.encode(frame.image, sighting, self._orders.wanted)
         crop = _any_face(frame, sighting) if self._orders.face else None
+        level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:
             faces = tuple(replace(face, vector=b"") for face in sighting.faces)
             sighting = replace(sighting, faces=faces)
         self._report_setup()
-        self._channel.send(Seen(sighting, shown, time.monotonic() - began, crop))
+        self._channel.send(Seen(sighting, shown, time.monotonic() - began, crop, level))
         self._backoff.reset()
 
     def _idle(self) -> None:

@@ -20,7 +20,7 @@ REASONS = {
     "motionless": "The face does not change between frames, as if the picture were frozen.",
     "recent_spoof": "A face scored low just now, so this one has to pass for longer.",
     "other_face": "A second face in view is not live, or there are too many faces.",
-    "stale": "The frame was too old by the time it was judged.",
+    "stale": "Frames arrive, or are judged, too late to be trusted.",
     # The picture
     "too_small": "The face is too small. Come closer.",
     "too_dark": "The face is too dark. It needs more light.",
@@ -35,6 +35,7 @@ REASONS = {
     # The camera
     "starting": "The daemon is waiting for the camera's first frame.",
     "no_frames": "The camera has stopped sending frames.",
+    "frozen": "The camera repeats one frame. The daemon is reopening it.",
     "restarting": "The camera's worker has failed, and the daemon is starting another.",
     "ended": "The recording has played to its end.",
     "unplugged": "The camera is not there. Check its cable.",
@@ -42,6 +43,17 @@ REASONS = {
     "unreachable": "The stream cannot be opened. Check its address, password and network.",
     "disconnected": "The connection to the camera broke. The daemon is trying again.",
     "unusable": "The camera gives no picture that can be used. The daemon's log says why.",
+    "stopped": "The daemon has been stopped.",
+    # Given by a client, in place of the daemon's
+    "no_daemon": "No verdicts arrive. Is the daemon running?",
+    "connecting": "The client has only just connected.",
+    "expired": "The last verdict has expired, and no newer one has arrived.",
+    "untimed": "The client cannot tell yet how old the verdict is.",
+    "out_of_order": "The verdict is older than one that came before it.",
+    "malformed": "The last message could not be read.",
+    "not_a_camera": "The verdict is on a recording or a simulation, which opens no door.",
+    "timeout": "Nobody was live before the wait ran out.",
+    "closed": "The client has been closed.",
 }
 
 

@@ -131,7 +131,7 @@ def test_each_frame_is_charted_once_and_a_heartbeat_renews_nothing(view):
     show(view, score=1.0, age=3)
     first = report(view)
     late = show(view, score=2.0, age=2)
-    view.show(late, None)
+    view.show(late, None, None)
     second = report(view, since=first["now"])
     assert [point["face"]["score"] for point in first["scores"] + second["scores"]] == [1, 2]
     assert second["verdict"]["lasts"] < 0
@@ -147,7 +147,7 @@ def test_a_browser_that_never_reads_holds_up_nobody(view):
         with suppress(BlockingIOError):
             stuck.send(request.encode() * 1000)  # far more answers than the buffers hold
         for number in range(300):
-            show(view, score=float(number), age=(300 - number) / 30)
+            show(view, score=float(number))
         assert report(view)["scores"][-1]["face"]["score"] == 299
 
 

@@ -70,9 +70,9 @@ class View:
         return camera in self._boards and self._boards[camera].wants_picture()
 
     def show(
-        self, verdict: Verdict, pictures: "Pictures | None", sighting: Sighting | None = None
+        self, verdict: Verdict, pictures: "Pictures | None", sighting: Sighting | None
     ) -> None:
-        """Note a verdict; never blocks. Pass its frame's `sighting` to have the regions drawn."""
+        """Note a verdict; never blocks. A heartbeat has neither pictures nor a sighting."""
         if board := self._boards.get(verdict.camera):
             board.note(verdict, pictures, sighting)
 

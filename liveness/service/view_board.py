@@ -24,8 +24,6 @@ _HISTORY_FRAMES = 1200
 _RATE_SECONDS = 2.0
 _PICTURE_SECONDS = 1.0
 """How long a request for a picture stands, and how long a picture is kept."""
-_SAME_FRAME = 0.001
-"""A heartbeat repeats the capture time of the last frame, give or take this much."""
 
 
 class _Frame(NamedTuple):
@@ -48,7 +46,6 @@ class Board:
         self._latest: tuple[Verdict, float] | None = None
         self._still: _Still | None = None
         self._frames: deque[_Frame] = deque(maxlen=_HISTORY_FRAMES)
-        self._captured = -math.inf
         self._asked = -math.inf
 
     def wants_picture(self) -> bool:
@@ -64,8 +61,7 @@ class Board:
         now, latency = time.monotonic(), max(time.time() - verdict.captured_at, 0)
         self._latest = verdict, now + LIFETIME - latency
         down = verdict.state == "camera_down"
-        if not down and abs(verdict.captured_at - self._captured) > _SAME_FRAME:
-            self._captured = verdict.captured_at
+        if sighting and not down:
             self._frames.append(_Frame(now, latency, verdict.faces[0] if verdict.faces else None))
         if pictures and pictures.preview:
             self._still = _Still(now, verdict, pictures, sighting)

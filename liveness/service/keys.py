@@ -9,7 +9,7 @@ import zmq
 from zmq.utils import z85
 
 from liveness.errors import LivenessError
-from liveness.wire.keyfile import FORMAT
+from liveness.wire.keyfile import FORMAT, read_secret_key
 
 log = logging.getLogger(__name__)
 _LOG_INTERVAL = 60.0
@@ -33,6 +33,11 @@ def create_key(path: Path) -> str:
         path.unlink()
         raise LivenessError(f"{path}: cannot be written: {error.strerror}") from error
     return public
+
+
+def public_key(path: Path) -> str:
+    """Return the public key that goes with a key file."""
+    return zmq.curve_public(read_secret_key(path)).decode()
 
 
 class Gatekeeper:

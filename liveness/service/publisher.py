@@ -126,7 +126,7 @@ class Publisher:
 
     def reload(self, remote: RemoteConfig | None, cameras: list[str]) -> None:
         """Apply new settings, or raise LivenessError and keep serving as before."""
-        self._set_remote(remote and self._remote_address(remote))
+        self._set_remote(self._remote_address(remote) if remote else None)
         self._streams = {name: self._streams.get(name) or _Stream() for name in cameras}
 
     def _allowed(self, verdict: Verdict, captured: float, pictures: Pictures) -> list[Picture]:

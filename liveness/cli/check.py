@@ -1,0 +1,49 @@
+"""`liveness check`: one answer, as an exit status."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from liveness.cli._subscribing import allow_recording_option, daemon_options
+from liveness.errors import LivenessError
+
+if TYPE_CHECKING:
+    from liveness.wire.connection import Daemon
+
+LIVE, NOT_LIVE, NO_ANSWER = 0, 1, 2
+
+
+@click.command("check")
+@daemon_options
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0),
+    default=3.0,
+    show_default=True,
+    help="Seconds to wait for a live face. With 0, the next frame decides.",
+)
+@allow_recording_option
+def command(daemon: Daemon, camera: str | None, timeout: float, allow_recording: bool) -> None:
+    """Wait for a live face: exit 0 if live, 1 if not, 2 if there is no daemon or on an error."""
+    from liveness.wire.feed import Feed
+    from liveness.wire.questions import decide
+
+    if math.isnan(timeout):
+        raise click.BadParameter("must be a number", param_hint="--timeout")
+    try:
+        with Feed(daemon, camera, allow_recording) as feed:
+            state, reason = decide(feed, timeout).status
+            if not feed.heard:
+                wanted = f" with a camera named {camera!r}" if camera else ""
+                refused = ", or one of the keys is wrong" if daemon.key else ""
+                raise LivenessError(f"no daemon{wanted} at {feed.endpoint}{refused}")
+    except LivenessError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(NO_ANSWER)
+    hint = "; --allow-recording accepts it" if reason == "not_a_camera" else ""
+    click.echo("live" if state == "live" else f"not live: {state} ({reason}){hint}")
+    sys.exit(LIVE if state == "live" else NOT_LIVE)

@@ -1,0 +1,81 @@
+"""`liveness watch`: prints verdicts."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from liveness.cli._options import json_option
+from liveness.cli._subscribing import daemon_options
+
+if TYPE_CHECKING:
+    from liveness.wire.connection import Daemon
+    from liveness.wire.feed import Feed
+    from liveness.wire.reading import Reading
+
+
+@click.command("watch")
+@daemon_options
+@json_option
+def command(daemon: Daemon, camera: str | None, as_json: bool) -> None:
+    """Print each change of verdict, or with --json every verdict, until interrupted.
+
+    A `live` that has expired by the time it is printed is shown as `undecided`.
+    """
+    from liveness.wire.feed import Feed
+
+    with suppress(KeyboardInterrupt), Feed(daemon, camera, allow_recording=True) as feed:
+        _follow(feed, as_json)
+
+
+def _follow(feed: Feed, as_json: bool) -> None:
+    from liveness.wire.door import SILENCE
+
+    shown: dict[str, object] = {}
+    heard, warning = time.monotonic(), None
+    while True:
+        feed.wait()
+        for reading in feed.read():
+            heard = time.monotonic()
+            if reading.verdict is None:
+                warning = _warn("ignoring a malformed message", warning)
+                continue
+            message, warning = _as_it_stands(reading), None
+            gist = (message["state"], message["reason"], reading.identity)
+            if as_json or shown.get(message["camera"]) != gist:
+                click.echo(json.dumps(message) if as_json else _line(message))
+                shown[message["camera"]] = gist
+        if time.monotonic() - heard > SILENCE:
+            warning = _warn(f"not live: no verdicts from {feed.endpoint}; waiting", warning)
+            shown.clear()
+
+
+def _warn(text: str, previous: str | None) -> str:
+    if text != previous:
+        click.echo(text, err=True)
+    return text
+
+
+def _as_it_stands(reading: Reading) -> dict[str, Any]:
+    """Return the message, with every `live` in it withdrawn if it can no longer be trusted."""
+    assert reading.verdict
+    message = reading.verdict.to_dict()
+    if reading.refusal or not reading.remaining:
+        for part in (message, *message["faces"]):
+            if part["state"] == "live":
+                part.update(state="undecided", reason=reading.refusal or "expired")
+    return message
+
+
+def _line(message: dict[str, Any]) -> str:
+    colour = {"live": "green", "spoof": "red", "camera_down": "red"}.get(message["state"])
+    state = click.style(f"{message['state']:<11}", fg=colour)
+    parts = [time.strftime("%X"), message["camera"], state, f"{message['reason']:<12}"]
+    parts += [f"track {face['track']} score {face['score']:+.2f}" for face in message["faces"]]
+    if message["origin"] != "camera":
+        parts.append(f"[{message['origin']}]")
+    return "  ".join(parts).rstrip()

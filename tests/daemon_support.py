@@ -62,10 +62,13 @@ class Daemon:
         try:
             return self.start()
         except BaseException:
-            self.__exit__()
+            self.close()
             raise
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         for listener in self._listeners:
             listener.close()
         if self.process:
@@ -77,11 +80,13 @@ class Daemon:
         head = f'publish = "{self.endpoint}"\nstate_dir = "state"\n'
         self.config.write_text(head + text, encoding="utf-8")
 
-    def start(self):
+    def start(self, wait=True):
         """Start, or start again, and wait until the models are loaded."""
         earlier = self.log.count("publishing on")
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(self._command, stderr=log, env=self._env)
+        if not wait:
+            return self
         wait_until(
             lambda: self.log.count("publishing on") > earlier or self.process.poll() is not None,
             explain=lambda: self.log,

@@ -64,7 +64,7 @@ class ArrivalClock:
     def __init__(self) -> None:
         self._intervals: deque[float] = deque(maxlen=31)
         self._stretch: list[float] = []
-        self._settled = False
+        self._settled, self._watched = False, 0.0
         self._last = self._last_wait = -math.inf
 
     def captured(self, read: Read) -> float | None:
@@ -86,7 +86,10 @@ class ArrivalClock:
         self._stretch.append(interval)
         if sum(self._stretch) >= SETTLE and len(self._stretch) > 1:
             stretch, self._stretch = self._stretch, []
-            if statistics.fmean(stretch) >= (0.85 * usual if usual else 1 / 150):
+            self._watched += sum(stretch)
+            # With no pace known, over 36 fps is a backlog until it has lasted too long to be one.
+            least = 0.85 * usual if usual else 1 / 36 if self._watched < 3.0 else 0.0
+            if statistics.fmean(stretch) >= least:
                 self._settled = True
                 self._intervals.extend(stretch)
 

@@ -185,7 +185,7 @@ def _absolute(name: str | Path, folder: Path) -> str:
 
 
 def _anchored_camera(camera: CameraConfig, folder: Path, keys: tuple[str, ...]) -> CameraConfig:
-    paths = {key: _absolute(name, folder) for key in keys if (name := getattr(camera, key))}
+    paths = {key: _absolute(str(name), folder) for key in keys if (name := getattr(camera, key))}
     if camera.kind != "recording":
         paths.pop("source", None)
     return replace(camera, **paths)

@@ -19,7 +19,7 @@ class Door:
         self.history = History()
         self._pings = pings
         self._allow_recording = allow_recording
-        self._recent = deque([Reading(None)], maxlen=32)
+        self._recent = deque([Reading(None, "no_daemon")], maxlen=32)
         self._faces: deque[Picture] = deque(maxlen=4)
         self._frames: deque[Picture] = deque(maxlen=4)
         self._heard = -math.inf
@@ -76,7 +76,7 @@ class Door:
         (self._faces if picture.box else self._frames).append(picture)
 
     def latest(self) -> Reading:
-        return self._recent[-1] if now() - self._heard < SILENCE else Reading(None)
+        return self._recent[-1] if now() - self._heard < SILENCE else Reading(None, "no_daemon")
 
     def face(self, after: float) -> JudgedFace | None:
         """Return the newest face captured since `after` that was judged live, and still is."""

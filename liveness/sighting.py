@@ -22,6 +22,8 @@ class FaceSighting:
     """The five landmarks, in dlib's order."""
     vector: bytes = b""
     """The projected features as float32, which calibration fits on."""
+    opinion: float = 0.0
+    """The second opinion's log-odds, which `score` already includes."""
 
 
 @dataclass(frozen=True, slots=True)

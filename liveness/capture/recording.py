@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,18 @@ import numpy as np
 from liveness.errors import LivenessError
 from liveness.images import MAX_PIXELS, Image
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
+IMAGE_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".ppm",
+    ".pgm",
+}
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mjpeg", ".mjpg", ".ts", ".mpg"}
 DEFAULT_FPS = 30.0
 
@@ -60,7 +72,8 @@ def read_image(path: Path) -> Image:
 def read_frames(path: Path, fps: float | None = None) -> Iterator[RecordedFrame]:
     """Yield the frames of a video, a folder or one image. `fps` overrides a video's own clock."""
     if not path.is_dir() and not is_image(path):
-        yield from _read_video(path, fps)
+        with _open_video(path) as video:
+            yield from _decode(video, path, fps)
         return
     files = [p for p in visible_entries(path) if is_image(p)] if path.is_dir() else [path]
     if not files:
@@ -76,22 +89,42 @@ def _require_file(path: Path) -> None:
         raise LivenessError(f"{path}: the file is empty")
 
 
-def _read_video(path: Path, fps: float | None) -> Iterator[RecordedFrame]:
+def frame_rate(path: Path) -> float:
+    """Return the rate that a video states, or the default for anything else."""
+    if path.is_dir() or is_image(path):
+        return DEFAULT_FPS
+    with _open_video(path) as video:
+        return _stated_rate(video)
+
+
+def frame_count(path: Path) -> int:
+    """Return the number of frames that a video states, or count them if it states none."""
+    with _open_video(path) as video:
+        stated = int(video.get(cv2.CAP_PROP_FRAME_COUNT))
+    return stated if stated > 0 else sum(1 for _ in read_frames(path))
+
+
+@contextmanager
+def _open_video(path: Path) -> Iterator[cv2.VideoCapture]:
     _require_file(path)
     # A stream object keeps FFmpeg from reading the name as a URL or a numbered pattern.
     with path.open("rb") as file:
-        video = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [])
+        video = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]
         try:
-            yield from _decode(video, path, fps)
+            yield video
         finally:
             video.release()
+
+
+def _stated_rate(video: cv2.VideoCapture) -> float:
+    stated = video.get(cv2.CAP_PROP_FPS)
+    return stated if 0 < stated < math.inf else DEFAULT_FPS
 
 
 def _decode(video: cv2.VideoCapture, path: Path, fps: float | None) -> Iterator[RecordedFrame]:
     if video.get(cv2.CAP_PROP_FRAME_WIDTH) * video.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
         raise LivenessError(f"{path}: frames are over the limit of {MAX_PIXELS:,} pixels")
-    stated = video.get(cv2.CAP_PROP_FPS)
-    interval = 1 / (fps or (stated if 0 < stated < math.inf else DEFAULT_FPS))
+    interval = 1 / (fps or _stated_rate(video))
     number, time = 0, -interval
     while (read := video.read())[0]:
         stamp = number * interval if fps else video.get(cv2.CAP_PROP_POS_MSEC) / 1000

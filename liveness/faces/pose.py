@@ -67,6 +67,10 @@ class Pose:
         small, large = sorted((self.size, other.size))
         return abs(self.centre - other.centre) < 0.6 * large and large < 1.7 * small
 
+    def agrees(self, other: "Pose") -> bool:
+        """Whether both are as close as the detector's coarse grid can put them."""
+        return abs(self.centre - other.centre) < 0.35 * other.size
+
     def box(self, width: int, height: int) -> Box:
         """Return the upright square around the face, cut to the frame."""
         centre, half = self.centre, self.size * BOX_SIDE / 2

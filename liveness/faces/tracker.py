@@ -32,6 +32,8 @@ _RECALL = 0.25
 # Likeness, from -1 to 1.
 _STEADY = 0.85
 """To the key frame: no need to fit landmarks again."""
+_NEAR = 0.8
+"""To the last frame: close enough for landmarks to be fitted without the detector."""
 _SAME = 0.65
 """To the last frame: still the same face."""
 _SAME_AS_RECALLED = 0.5
@@ -71,9 +73,6 @@ class _Fit:
     @classmethod
     def near(cls, rough: Pose, track: Track, frame: Frame) -> "_Fit":
         return cls.at(align(frame, rough), track, frame)
-
-    def or_better(self, other: "_Fit") -> "_Fit":
-        return other if other.likeness > self.likeness else self
 
 
 class Tracker:
@@ -117,12 +116,9 @@ class Tracker:
         fit = _Fit.at(track.key.follow(frame, track.pose), track, frame)
         due = now - track.checked >= _CONFIRM_EVERY
         if due or fit.look.likeness(track.key.appearance) < _STEADY:
-            fit = (
-                _Fit.near(fit.pose, track, frame)
-                if fit.likeness >= _SAME
-                else _Fit.near(track.pose, track, frame)
-            )
-            if due or fit.likeness < _SAME:
+            if fit.likeness >= _NEAR:
+                fit = _Fit.near(fit.pose, track, frame)
+            if due or fit.likeness < _NEAR:
                 fit = self._confirm(fit, track, frame, now)
             track.key = KeyFrame(fit.look)
         while len(track.looks) > 1 and now - track.looks[1][0] >= _RECALL:
@@ -139,13 +135,14 @@ class Tracker:
 
     def _confirm(self, fit: _Fit, track: Track, frame: Frame, now: float) -> _Fit:
         """Ask the detector whether this is still a face, and if not, where it went."""
-        found = look_again(self._detector, frame, fit.pose, CLOSE_SPAN)
-        if not found or found.confidence < FAIR or fit.likeness < _SAME:
-            wider = look_again(self._detector, frame, track.pose, WIDE_SPAN)
-            if wider and wider.confidence >= FAIR:
-                moved = _Fit.near(align(frame, wider.pose), track, frame)
-                lost = not found or found.confidence < FAIR
-                found, fit = wider, moved if lost else fit.or_better(moved)
+        found = None
+        if fit.likeness >= _NEAR:
+            found = look_again(self._detector, frame, fit.pose, CLOSE_SPAN)
+        # Landmarks fit something wherever they are put, so only the detector can say where to.
+        if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
+            found = look_again(self._detector, frame, track.pose, WIDE_SPAN)
+            if found and found.confidence >= FAIR:
+                fit = _Fit.near(align(frame, found.pose), track, frame)
         track.checked = now
         track.confidence = found.confidence if found else -math.inf
         if track.confidence >= FAIR:

@@ -1,0 +1,28 @@
+"""`liveness models fetch`."""
+
+import os
+
+import click
+
+
+@click.group("models")
+def command() -> None:
+    """Get the optional face detector and second opinion."""
+
+
+@command.command()
+@click.option("--mirror", metavar="URL", help="A server with the same paths as GitHub's raw files.")
+def fetch(mirror: str | None) -> None:
+    """Download YuNet-s and MiniFASNetV2, pinned by commit and SHA-256.
+
+    Every command uses them from then on. As root, they are kept for all users and the service.
+    """
+    from liveness.model import fetched
+
+    own, shared = fetched.folders()
+    for network in (fetched.DETECTOR, fetched.SECOND_OPINION):
+        path = fetched.fetch(
+            network, shared if os.geteuid() == 0 else own, mirror or fetched.ORIGIN
+        )
+        click.echo(f"{network.title}: {path}")
+    click.echo("Restart the daemon to use them. A calibrated camera keeps its own pipeline.")

@@ -1,0 +1,52 @@
+"""Noticing that a camera no longer shows what it was calibrated on."""
+
+from collections import deque
+
+import numpy as np
+
+from liveness.model.base import Model
+from liveness.model.svm import SvmClassifier
+from liveness.sighting import Sighting
+
+SITE_GROUPS_FROM = 10_000
+"""Anchors recorded at the door have group numbers from here up; lower ones came with the model."""
+_EVERY = 1.0
+_WINDOW = 60
+_FAR_SHARE = 0.8
+_MOST_ANCHORS = 400
+
+
+class DriftWatch:
+    """Says `drifted` when most of the last minute of faces lay far from every recorded take.
+
+    Far is further than nearly all recorded frames are from the other takes.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._far: deque[bool] = deque(maxlen=_WINDOW)
+        self._due = -np.inf
+        self._site = np.empty((0, 0), np.float32)
+        if model.binding and isinstance(model.classifier, SvmClassifier):
+            anchors = model.classifier.anchors
+            rows = np.flatnonzero(anchors.groups >= SITE_GROUPS_FROM)
+            site = anchors.rows(rows[:: len(rows) // _MOST_ANCHORS + 1])
+            if len(set(site.groups)) > 1:
+                self._site = site.vectors.astype(np.float32)
+                apart = [
+                    self._distances(vector)[site.groups != group].min()
+                    for vector, group in zip(self._site, site.groups, strict=True)
+                ]
+                self._reach = 1.25 * np.quantile(apart, 0.9)
+
+    def see(self, sighting: Sighting) -> None:
+        if len(self._site) and sighting.faces and sighting.captured >= self._due:
+            self._due = sighting.captured + _EVERY
+            vector = np.frombuffer(sighting.faces[0].vector, np.float32)
+            self._far.append(bool(self._distances(vector).min() > self._reach))
+
+    @property
+    def drifted(self) -> bool:
+        return sum(self._far) >= _FAR_SHARE * _WINDOW
+
+    def _distances(self, vector: np.ndarray) -> np.ndarray:
+        return np.asarray(np.linalg.norm(self._site - vector, axis=1))

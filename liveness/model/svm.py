@@ -1,0 +1,135 @@
+"""Projection and RBF support vector machine, scored with NumPy alone."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.features.recipe import Recipe
+from liveness.images import Array
+from liveness.model.base import Finite
+
+STORED = np.float16
+"""Fitting rounds to this type first, so a model scores the same before and after it is saved."""
+
+
+@dataclass(frozen=True)
+class Projection:
+    """From features to the few components that the machine sees. With no `axes`, only scaling."""
+
+    mean: Array
+    scale: Array
+    axes: Array
+    """(components, features)."""
+
+    def __call__(self, features: Array) -> Array:
+        scaled: Array = (features - self.mean) * self.scale
+        return scaled @ self.axes.T if len(self.axes) else scaled
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Projected training samples, which calibration refits with. Each array has a row a sample."""
+
+    vectors: Array
+    kinds: Array
+    """`live` or the attack's kind; simulated attacks begin with `simulated`."""
+    groups: Array
+    """A number for each camera or person: what has to be left out together."""
+    weights: Array
+    opinions: Array
+    """The second opinion's log-odds, or zeros if the model has no fusion."""
+
+    @property
+    def live(self) -> Array:
+        return np.asarray(self.kinds == "live")
+
+    def rows(self, chosen: Array) -> "Anchors":
+        return Anchors(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+
+class Machine:
+    """The decision function, sum of weight * exp(-gamma * distance^2) plus an intercept."""
+
+    def __init__(self, support: Array, weights: Array, intercept: float, gamma: float) -> None:
+        self.support, self.weights = support.astype(np.float32), weights.astype(np.float32)
+        self.intercept, self.gamma = intercept, gamma
+        self._lengths = np.einsum("ij,ij->i", self.support, self.support)
+
+    def __call__(self, vectors: Array) -> Array:
+        """Score one vector, or a row of scores for rows of vectors."""
+        return np.asarray(self.kernel(vectors) @ self.weights + self.intercept)
+
+    def kernel(self, vectors: Array) -> Array:
+        exponent: Array = vectors @ self.support.T
+        exponent *= 2
+        exponent -= self._lengths
+        exponent -= (vectors * vectors).sum(axis=-1, keepdims=True)
+        exponent *= self.gamma
+        np.exp(exponent, out=exponent)
+        return exponent
+
+
+class _Settings(msgspec.Struct):
+    recipe: Recipe
+    gamma: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+    intercept: Finite
+    penalty: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+
+
+@dataclass(frozen=True)
+class SvmClassifier:
+    """Multi-block LBP and the other cues, then PCA and an RBF SVM."""
+
+    recipe: Recipe
+    projection: Projection
+    machine: Machine
+    penalty: float
+    """The SVM's C, which multiplies each anchor's weight."""
+    anchors: Anchors
+    kind: str = "svm"
+
+    def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
+        vector = self.projection(self.recipe.describe(self.recipe.cut(frame, pose)))
+        return float(self.machine(vector)), vector
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        settings = _Settings(self.recipe, self.machine.gamma, self.machine.intercept, self.penalty)
+        return msgspec.to_builtins(settings), {
+            "mean": self.projection.mean,
+            "scale": self.projection.scale,
+            "axes": self.projection.axes.astype(STORED),
+            "support": self.machine.support.astype(STORED),
+            "weights": self.machine.weights,
+            **{f"anchor_{name}": array for name, array in vars(self.anchors).items()},
+            "anchor_vectors": self.anchors.vectors.astype(STORED),
+        }
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any], arrays: dict[str, Array]) -> "SvmClassifier":
+        """Raises ValueError or KeyError unless all the parts fit together."""
+        settings = msgspec.convert(stored, _Settings)
+        features, components = sum(settings.recipe.sizes()), arrays["support"].shape[-1]
+        samples = len(arrays["anchor_vectors"])
+        shapes = {
+            "mean": (features,),
+            "scale": (features,),
+            "axes": (components if len(arrays["axes"]) or components != features else 0, features),
+            "support": (len(arrays["weights"]), components),
+            "weights": (len(arrays["support"]),),
+            "anchor_vectors": (samples, components),
+            **{f"anchor_{name}": (samples,) for name in ("kinds", "groups", "weights", "opinions")},
+        }
+        for name, shape in shapes.items():
+            if arrays[name].shape != shape or (arrays[name].dtype.kind == "U") != ("kinds" in name):
+                raise ValueError(f"its array '{name}' does not fit the rest")
+        return cls(
+            settings.recipe,
+            Projection(*(arrays[name].astype(np.float32) for name in ("mean", "scale", "axes"))),
+            Machine(arrays["support"], arrays["weights"], settings.intercept, settings.gamma),
+            settings.penalty,
+            Anchors(*(arrays[f"anchor_{each.name}"] for each in fields(Anchors))),
+        )

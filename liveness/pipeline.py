@@ -1,0 +1,117 @@
+"""The one path from a frame to scored faces, for the daemon, `score`, `replay` and training."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from liveness.errors import LivenessError
+from liveness.faces.detectors import FAIR, Detector, DlibDetector, YuNetDetector
+from liveness.faces.frame import Frame
+from liveness.faces.landmarks import predictor
+from liveness.faces.quality import gate
+from liveness.faces.tracker import Track, Tracker
+from liveness.images import Image
+from liveness.model import fetched
+from liveness.model.file import load_model, shipped_model_path
+from liveness.model.second_opinion import SecondOpinion
+from liveness.sighting import FaceSighting, Sighting
+
+_OPINIONS = 3
+_FIRST_OPINIONS_EVERY, _LATER_OPINIONS_EVERY = 0.09, 0.4
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """Left out, they mean the shipped model and whatever `liveness models fetch` has stored."""
+
+    model: Path | None = None
+    detector: Path | None = None
+    second_opinion: Path | None = None
+
+
+@dataclass
+class _Opinions:
+    """The second opinion on the last few frames of a track that it was asked about."""
+
+    values: deque[float] = field(default_factory=lambda: deque(maxlen=_OPINIONS))
+    due: float = -math.inf
+
+
+def make_detector(path: Path | None) -> Detector:
+    return YuNetDetector(path) if path else DlibDetector()
+
+
+class Pipeline:
+    """Sees the frames of one camera, in order."""
+
+    def __init__(self, files: ModelFiles | None = None, first_track: int = 1) -> None:
+        files = files or ModelFiles()
+        model_path = files.model or shipped_model_path()
+        self.model = load_model(model_path)
+        if files.second_opinion and not self.model.fusion:
+            raise LivenessError(f"{model_path}: this model was trained without --second-opinion")
+        # A later `models fetch` must not change what a calibrated camera runs.
+        bound = self.model.binding.pipeline if self.model.binding else None
+        detector_path = opinion_path = None
+        if files.detector or bound is None or YuNetDetector.name in bound:
+            detector_path = fetched.locate(fetched.DETECTOR, files.detector)
+        if files.second_opinion or (self.model.fusion and (bound is None or "+" in bound)):
+            opinion_path = fetched.locate(fetched.SECOND_OPINION, files.second_opinion)
+        detector = make_detector(detector_path)
+        predictor()
+        self._tracker = Tracker(detector, first_track)
+        self._second_opinion = SecondOpinion(opinion_path) if opinion_path else None
+        self._opinions: dict[int, _Opinions] = {}
+        fusion = self.model.fusion if opinion_path else None
+        self._opinion_weight = fusion.weight if fusion else 0.0
+        self.bounds = fusion.bounds if fusion else self.model.bounds
+        self.kind = detector.name + ("+minifasnet" if opinion_path else "")
+        self.description = (
+            f"model {files.model or 'shipped'}, detector {detector_path or 'dlib'}, "
+            f"second opinion {opinion_path or 'none'}"
+        )
+
+    def reset(self) -> None:
+        """Forget all earlier frames."""
+        self._tracker.reset()
+
+    def see(self, image: Image, now: float) -> Sighting:
+        """Find and score the faces in a BGR frame that was captured at `now` seconds."""
+        frame = Frame(image)
+        tracks = self._tracker.update(frame, now)
+        self._opinions = {t.number: self._opinions.get(t.number) or _Opinions() for t in tracks}
+        faces = tuple(self._judge(track, frame, now) for track in tracks)
+        return Sighting(
+            now,
+            faces,
+            self.bounds.threshold,
+            self.bounds.live_bound,
+            self._tracker.scanned,
+            self._tracker.crowded,
+        )
+
+    def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
+        pose, look = track.pose, track.appearance
+        score, vector = self.model.classifier.judge(frame, pose)
+        opinion = self._opinion(track, frame, now)
+        return FaceSighting(
+            track.number,
+            pose.box(frame.width, frame.height),
+            score + self._opinion_weight * opinion,
+            gate(pose, look, track.confidence >= FAIR),
+            track.stillness.changed(frame, pose, look),
+            tuple((point.real, point.imag) for point in pose.points),
+            vector.tobytes(),
+            opinion,
+        )
+
+    def _opinion(self, track: Track, frame: Frame, now: float) -> float:
+        if self._second_opinion is None:
+            return 0.0
+        opinions = self._opinions[track.number]
+        if now >= opinions.due:
+            opinions.values.append(self._second_opinion(frame, track.pose))
+            settled = len(opinions.values) == _OPINIONS
+            opinions.due = now + (_LATER_OPINIONS_EVERY if settled else _FIRST_OPINIONS_EVERY)
+        return sum(opinions.values) / len(opinions.values)

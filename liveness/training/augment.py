@@ -1,0 +1,95 @@
+"""The same scene through another camera. Applied to both classes alike, so it tells nothing."""
+
+import cmath
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.images import Array, Image
+
+_LEVELS = np.linspace(0, 1, 256)[:, None]
+_NOISE_SIDE = 1024
+_REACH = 4.5
+"""Eye distances around a face that any cue can see."""
+
+
+def another_camera(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Change size, framing, exposure, white balance, focus, noise and compression."""
+    image, pose = _reframe(image, pose, rng)
+    gain = np.exp(rng.normal(-0.1, 0.3)) * np.exp(rng.normal(0, 0.04, 3))
+    haze = rng.uniform(0, 0.15) if rng.random() < 0.25 else 0.0
+    image = tone(image, gain, np.exp(rng.normal(0, 0.15)), haze, 1.0)
+    image = saturate(image, np.exp(rng.normal(0, 0.2)))
+    chance = rng.random()
+    if chance < 0.25:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
+    elif chance < 0.45:
+        amount = rng.uniform(0.3, 1.2)
+        image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (5, 5), 0), -amount, 0)
+    return compress(add_noise(image, rng.uniform(0, 2) ** 2, rng), rng), pose
+
+
+def _reframe(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    zoom = min(np.exp(rng.uniform(np.log(28), np.log(85))) / pose.size, 1.35)
+    reach = rng.uniform(2.2, 2 * _REACH, 4).clip(max=_REACH) * pose.size
+    left, top = max(pose.centre.real - reach[0], 0), max(pose.centre.imag - reach[1], 0)
+    right = min(pose.centre.real + reach[2], image.shape[1])
+    bottom = min(pose.centre.imag + reach[3], image.shape[0])
+    size = max(round((right - left) * zoom), 16), max(round((bottom - top) * zoom), 16)
+    step = cmath.rect(1 / zoom, rng.normal(0, 0.02))
+    corner = complex(left, top)
+    return Frame(image).patch(corner, step, size), pose.moved(1 / step, -corner / step)
+
+
+def mirror(image: Image, pose: Pose) -> tuple[Image, Pose]:
+    edge = image.shape[1] - 1
+    points = [edge - pose.points[i].conjugate() for i in (2, 3, 0, 1, 4)]
+    return cv2.flip(image, 1), Pose.of_landmarks(points)
+
+
+def tone(
+    image: Image, gain: Array | float, gamma: float, black: Array | float, white: Array | float
+) -> Image:
+    """Amplify, clip, bend and squeeze each channel between new black and white levels (0-1)."""
+    curve = black + (white - black) * np.minimum(_LEVELS * gain * np.ones(3), 1) ** gamma
+    return cv2.LUT(image, (curve * 255).round().clip(0, 255).astype(np.uint8)[None])
+
+
+def saturate(image: Image, amount: float) -> Image:
+    return cv2.transform(image, amount * np.eye(3) + (1 - amount) * np.array([0.114, 0.587, 0.299]))
+
+
+def add_noise(image: Image, deviation: float, rng: Generator) -> Image:
+    height, width = image.shape[:2]
+    noise = _noise(max(_NOISE_SIDE, 256 * (max(height, width) // 256 + 2)))
+    y, x = rng.integers(0, 256, 2)
+    part = (
+        noise[y : y + height, x : x + width]
+        if max(height, width) + 256 <= len(noise)
+        else noise[:height, :width]
+    )
+    return cv2.addWeighted(image, 1, part, deviation / 32, -4 * deviation)
+
+
+@cache
+def _noise(side: int) -> Image:
+    """Mostly grey grain around 128, with a deviation of about 32."""
+    rng = np.random.default_rng(0)
+    grain = rng.standard_normal((side, side, 1), np.float32) + 0.4 * rng.standard_normal(
+        (side, side, 3), np.float32
+    )
+    grain = cv2.GaussianBlur(grain, (3, 3), 0.6)
+    return (128 + 32 * grain / grain.std()).clip(0, 255).round().astype(np.uint8)
+
+
+def compress(image: Image, rng: Generator) -> Image:
+    """JPEG, or WebP: its block prediction and deblocking smooth a picture as H.264 does."""
+    if rng.random() < 0.25:
+        coded = cv2.imencode(".webp", image, [cv2.IMWRITE_WEBP_QUALITY, int(rng.integers(5, 70))])
+    else:
+        coded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 98))])
+    return np.asarray(cv2.imdecode(coded[1], cv2.IMREAD_COLOR))

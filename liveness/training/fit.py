@@ -1,0 +1,140 @@
+"""Fitting the product's model: weights, PCA, the SVM, and bounds from left-out cameras."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from liveness.errors import LivenessError
+from liveness.features.recipe import Recipe
+from liveness.images import Array
+from liveness.model.base import Bounds, Fusion, Model
+from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
+from liveness.training import metrics
+from liveness.training.folds import group_takes
+from liveness.training.samples import SIMULATED, Samples
+from liveness.training.solver import Solver
+from liveness.training.takes import Take
+
+COMPONENTS = 128
+SUPPORT_VECTORS = 1200
+PENALTY = 30_000.0
+GAMMA = 0.5
+"""Over the total variance, which the projection scales to 1."""
+LIVE_APCER = 0.03
+"""The share of left-out attack frames that may reach the live bound."""
+MIN_GAP = 0.05
+MOST_ANCHORS = 12_000
+_MOST_FOLDS = 32
+_PCA_SAMPLES = 6000
+_FULL_CAMERA = 120
+"""A camera with fewer frames of a class weighs less than the others."""
+_SHARES = {"real": 1.0, "varied": 0.7, SIMULATED + "print": 0.3, SIMULATED + "screen": 0.15}
+
+
+def fit_model(
+    takes: Sequence[Take], samples: Samples, recipe: Recipe, together: Sequence[Sequence[str]] = ()
+) -> Model:
+    """Fit a model, with a fusion if the samples carry second opinions."""
+    seen = np.unique(samples.takes)
+    numbers, unit = group_takes([takes[index] for index in seen], together)
+    groups = numbers[np.searchsorted(seen, samples.takes)]
+    cameras = np.unique([take.camera for take in takes], return_inverse=True)[1][samples.takes]
+    weights = sample_weights(samples, cameras)
+    projection = fit_projection(samples.features, weights, recipe.sizes())
+    vectors = np.concatenate([projection(part) for part in np.array_split(samples.features, 16)])
+    everything = Anchors(vectors.astype(STORED), samples.kinds, groups, weights, samples.opinions)
+    solver, rows = Solver(everything, GAMMA, PENALTY, SUPPORT_VECTORS), np.ones(len(groups), bool)
+    scores = solver.left_out_scores(groups % _MOST_FOLDS, rows)
+    real = samples.real
+    left_out = _LeftOut(scores[real], samples.opinions[real], samples.live[real], weights[real])
+    bounds, fusion = left_out.bounds(0.0), left_out.fusion()
+    classifier = SvmClassifier(recipe, projection, solver.machine(rows), PENALTY, _thin(everything))
+    notes = {
+        "left_out": unit,
+        "groups": len(set(groups)),
+        "frames": int(real.sum()),
+        "eer": left_out.eer(0.0),
+    }
+    if fusion:
+        notes["eer_with_second_opinion"] = left_out.eer(fusion.weight)
+    return Model(classifier, bounds, fusion, notes=notes)
+
+
+def sample_weights(samples: Samples, cameras: Array) -> Array:
+    """Weigh cameras equally, and both classes equally in all. The weights sum to 1."""
+    simulated = np.char.startswith(samples.kinds, SIMULATED)
+    parts = np.where(simulated, samples.kinds, np.where(samples.real, "real", "varied"))
+    from_live = samples.live | simulated
+    weights = np.zeros(len(cameras), np.float32)
+    for camera in np.unique(cameras):
+        for side in (from_live, ~from_live):
+            rows = side & (cameras == camera)
+            fullness = min(1, np.count_nonzero(rows & samples.real) / _FULL_CAMERA) ** 0.7
+            for part, share in _SHARES.items():
+                chosen = rows & (parts == part)
+                weights[chosen] = share * fullness / max(chosen.sum(), 1)
+    for side in (samples.live, ~samples.live):
+        weights[side] /= 2 * weights[side].sum()
+    return weights
+
+
+def fit_projection(features: Array, weights: Array, family_sizes: Sequence[int]) -> Projection:
+    """Scale each family of features to the same variance, then keep the principal components."""
+    odds = weights.astype(np.float64)
+    count = min(_PCA_SAMPLES, 4 * len(odds))
+    drawn = features[np.random.default_rng(0).choice(len(odds), count, p=odds / odds.sum())]
+    mean = drawn.mean(axis=0)
+    variances = np.add.reduceat(drawn.var(axis=0), np.cumsum([0, *family_sizes[:-1]]))
+    if not variances.all():
+        raise LivenessError("the frames are all alike; record takes with a moving face")
+    scale = np.repeat(variances**-0.5, family_sizes)
+    pca = PCA(min(COMPONENTS, *features.shape), svd_solver="randomized", random_state=0)
+    pca.fit((drawn - mean) * scale)
+    scale /= np.sqrt(pca.explained_variance_.sum())
+    return Projection(
+        mean, scale.astype(np.float32), pca.components_.astype(STORED).astype(np.float32)
+    )
+
+
+def bounds_from(
+    scores: Array, live: Array, weights: Array, max_apcer: float = LIVE_APCER
+) -> Bounds:
+    """Set the threshold at the EER point of left-out scores, and the live bound above it."""
+    threshold = metrics.eer_threshold(scores, live, weights)
+    strict = metrics.apcer_threshold(scores, live, max_apcer, weights)
+    return Bounds(threshold, max(strict, threshold + MIN_GAP))
+
+
+@dataclass(frozen=True)
+class _LeftOut:
+    """Scores of real frames from machines that never saw their group."""
+
+    scores: Array
+    opinions: Array
+    live: Array
+    weights: Array
+
+    def bounds(self, opinion_weight: float) -> Bounds:
+        return bounds_from(self.scores + opinion_weight * self.opinions, self.live, self.weights)
+
+    def eer(self, opinion_weight: float) -> float:
+        scores = self.scores + opinion_weight * self.opinions
+        _, apcer, bpcer = metrics.error_curve(scores, self.live, self.weights)
+        return float(np.maximum(apcer, bpcer).min())
+
+    def fusion(self) -> Fusion | None:
+        if not self.opinions.any():
+            return None
+        weight = float(min(np.linspace(0.02, 0.5, 25), key=self.eer))
+        return Fusion(weight, self.bounds(weight))
+
+
+def _thin(anchors: Anchors) -> Anchors:
+    """Keep an even part of the samples, with the weight of the whole."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(anchors.weights))[:MOST_ANCHORS])
+    kept = anchors.rows(rows)
+    return Anchors(
+        kept.vectors, kept.kinds, kept.groups, kept.weights / kept.weights.sum(), kept.opinions
+    )

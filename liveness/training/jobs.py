@@ -1,0 +1,53 @@
+"""Work on takes in parallel, with progress on standard error and results cached on disk."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import platformdirs
+from tqdm import tqdm
+
+import liveness
+
+Result = TypeVar("Result")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LIVENESS_CACHE") or platformdirs.user_cache_path("liveness"))
+
+
+def cached(function: Callable[..., Result], key: object, *arguments: Any) -> Result:
+    """Call `function(*arguments)`, unless it was already called with equal arguments and `key`.
+
+    The cache holds landmarks and features of people, never pictures, and only its owner can read it.
+    """
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    memory = joblib.Memory(cache_folder(), verbose=0)
+    result: Result = memory.cache(_call)(function, key, arguments)
+    return result
+
+
+def _call(function: Callable[..., Result], key: object, arguments: tuple[Any, ...]) -> Result:
+    return function(*arguments)
+
+
+@cache
+def code_stamp(*patterns: str) -> str:
+    """Hash the package's files that match, so that changed code does not meet old results."""
+    root = Path(liveness.__file__).parent
+    files = sorted(file for pattern in patterns for file in root.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def in_parallel(
+    function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], title: str, jobs: int = -1
+) -> Iterator[Result]:
+    """Yield `function(*call)` for each call, in order. `jobs` of -1 means every core."""
+    results = joblib.Parallel(jobs, return_as="generator")(
+        joblib.delayed(function)(*c) for c in calls
+    )
+    yield from tqdm(results, title, len(calls), leave=False, mininterval=0.5, disable=None)

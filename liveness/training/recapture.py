@@ -1,0 +1,167 @@
+"""Simulated attacks, made from a camera's own live frames.
+
+With these, camera, person and room no longer predict the label. They only ever train a model: no
+error rate is measured on them.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.images import Array, Image
+from liveness.training.augment import saturate, tone
+
+_EYE_PIXELS = 56
+
+
+@dataclass
+class _Picture:
+    image: Image
+    pose: Pose
+
+    def border(self, sides: Array, colour: Array) -> None:
+        """Add margins of (top, bottom, left, right) eye distances."""
+        top, bottom, left, right = (int(side * self.pose.size) for side in sides)
+        self.image = cv2.copyMakeBorder(
+            self.image, top, bottom, left, right, cv2.BORDER_CONSTANT, value=colour.tolist()
+        )
+        self.pose = self.pose.moved(1, complex(left, top))
+
+
+def recapture(image: Image, pose: Pose, kind: str, rng: Generator) -> tuple[Image, Pose]:
+    """Show a live frame's face as a `print` or on a `screen`, held up in that frame's own room."""
+    fills_view = rng.random() < 0.15
+    picture = _Picture(image, pose) if fills_view else _photograph(image, pose, rng)
+    room = image
+    if kind == "print":
+        _print(picture, rng)
+    else:
+        _display(picture, rng)
+        room = tone(room, rng.uniform(0.35, 1.1), 1.0, 0.0, 1.0)  # exposure follows the screen
+    if fills_view:
+        return _light(picture.image, rng), picture.pose
+    (_add_margin if kind == "print" else _add_bezel)(picture, rng)
+    picture.image = _light(picture.image, rng)
+    return _hold_up(picture, room, pose, rng)
+
+
+def _photograph(image: Image, pose: Pose, rng: Generator) -> _Picture:
+    """Cut a portrait around the face."""
+    side = rng.uniform(1.25, 3.0)
+    reach = np.array([side, rng.uniform(1.6, 3.0), side, rng.uniform(1.7, 3.6)])
+    reach *= pose.size * rng.uniform(0.9, 1.2, 4)
+    left, top = max(pose.centre.real - reach[0], 0), max(pose.centre.imag - reach[1], 0)
+    right = min(pose.centre.real + reach[2], image.shape[1])
+    bottom = min(pose.centre.imag + reach[3], image.shape[0])
+    zoom, corner = _EYE_PIXELS / pose.size, complex(left, top)
+    size = max(round((right - left) * zoom), 16), max(round((bottom - top) * zoom), 16)
+    cut = Frame(image).patch(corner, 1 / zoom, size)
+    # Photos that people show are well exposed, whatever this camera's light is like.
+    level = np.mean(cv2.mean(Frame(image).patch(pose.at(-0.6), pose.axis / 8, (10, 10)))[:3])
+    gain = np.clip(rng.uniform(100, 170) / (level + 1), 0.8, 2.5) ** rng.uniform(0, 1)
+    return _Picture(tone(cut, gain, 1.0, 0.0, 1.0), pose.moved(zoom, -corner * zoom))
+
+
+def _print(picture: _Picture, rng: Generator) -> None:
+    """Ink has no deep black, paper no bright white, and both have a tint."""
+    black = rng.uniform(0.02, 0.28) + rng.normal(0, 0.015, 3)
+    white = rng.uniform(0.72, 1.05) * np.exp(rng.normal(0, 0.04, 3))
+    image = tone(picture.image, rng.uniform(0.9, 1.5), np.exp(rng.normal(0, 0.25)), black, white)
+    image = saturate(image, rng.uniform(0.45, 1.25))
+    picture.image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.8))
+
+
+def _display(picture: _Picture, rng: Generator) -> None:
+    """A screen is bright, bluish and hard in contrast, and its pixels beat against the camera's."""
+    cast = np.exp(rng.uniform(-0.03, 0.18) * np.array([1, 0.2, -0.6]) + rng.normal(0, 0.03, 3))
+    black = rng.uniform(0, 0.15) * cast**2
+    image = tone(picture.image, rng.uniform(0.95, 1.6) * cast, rng.uniform(0.8, 1.5), black, 1.0)
+    image = cv2.GaussianBlur(saturate(image, rng.uniform(0.7, 1.4)), (0, 0), rng.uniform(0.3, 1.5))
+    if rng.random() < 0.35:
+        rows, columns = (np.arange(n, dtype=np.float32) for n in image.shape[:2])
+        across, down = rng.uniform(-1, 1, 2).astype(np.float32) * np.float32(rng.uniform(0.2, 1.5))
+        phase = across * columns + (down * rows + (rows / rng.uniform(30, 150)) ** 2)[:, None]
+        wave = (128 + 127 * np.sin(phase, dtype=np.float32)).astype(np.uint8)
+        depth = rng.uniform(0.01, 0.06)
+        image = cv2.addWeighted(image, 1, cv2.merge([wave] * 3), depth, -128 * depth)
+    picture.image = image
+
+
+def _add_margin(picture: _Picture, rng: Generator) -> None:
+    if rng.random() < 0.45:
+        brightest = np.percentile(picture.image[::8, ::8], 98)
+        paper = min(brightest * rng.uniform(1, 1.4), 250) * np.exp(rng.normal(0, 0.03, 3))
+        picture.border(rng.uniform(0.08, 0.9) * rng.uniform(0.6, 1.4, 4), paper)
+
+
+def _add_bezel(picture: _Picture, rng: Generator) -> None:
+    if rng.random() < 0.5:
+        bars = rng.uniform(0.1, 1.2) * np.array(
+            [1, 1, 0, 0] if rng.random() < 0.75 else [0, 0, 1, 1]
+        )
+        level = rng.uniform(200, 250) if rng.random() < 0.35 else rng.uniform(5, 50)
+        picture.border(bars, level * np.array([1.08, 1, 0.94]))
+    picture.border(np.full(4, rng.uniform(0.05, 0.3)), rng.uniform(3, 45) + rng.normal(0, 2, 3))
+
+
+def _light(image: Image, rng: Generator) -> Image:
+    """A flat surface is shaded smoothly, and a glossy one mirrors a lamp or a window."""
+    y, x = np.mgrid[-1:1:16j, -1:1:16j]
+    shade = (
+        1
+        - rng.uniform(0, 0.3) * (1 + x * rng.uniform(-1, 1) + y * rng.uniform(-1, 1)).clip(0, 2) / 2
+    )
+    spot = np.exp(
+        -(((x - rng.uniform(-1, 1)) / rng.uniform(0.15, 1)) ** 2)
+        - ((y - rng.uniform(-1, 1)) / rng.uniform(0.15, 1.5)) ** 2
+    )
+    glare = spot * (rng.uniform(0, 0.5) if rng.random() < 0.4 else 0)
+
+    def spread(field: Array) -> Image:
+        return cv2.resize(cv2.merge([(field * 255).astype(np.uint8)] * 3), image.shape[1::-1])
+
+    return cv2.add(cv2.multiply(image, spread(shade * (1 - glare)), scale=1 / 255), spread(glare))
+
+
+def _hold_up(picture: _Picture, room: Image, holder: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Put the picture before the holder's face, in perspective, with fingers on its edges."""
+    height, width = picture.image.shape[:2]
+    corners = np.array([0, width, width + height * 1j, height * 1j])
+    turn = (
+        holder.size * rng.uniform(0.65, 1.15) / picture.pose.size * np.exp(1j * rng.normal(0, 0.1))
+    )
+    centre = holder.centre + holder.size * complex(*rng.normal(0, 0.4, 2))
+    placed = centre + turn * (corners - picture.pose.centre)
+    placed += abs(turn) * width * 0.025 * (rng.normal(size=4) + 1j * rng.normal(size=4))
+    matrix = cv2.getPerspectiveTransform(_as_pairs(corners), _as_pairs(placed))
+    view = room.copy()
+    cv2.warpPerspective(
+        picture.image, matrix, view.shape[1::-1], view, borderMode=cv2.BORDER_TRANSPARENT
+    )
+    skin = cv2.mean(Frame(room).patch(holder.at(-0.6 + 0.4j), holder.axis / 8, (10, 3)))
+    for edge in rng.permutation(4)[: rng.integers(0, 3)]:
+        along = placed[(edge + 1) % 4] - placed[edge]
+        first, thick = (
+            placed[edge] + along * rng.uniform(0.2, 0.7),
+            holder.size * rng.uniform(0.15, 0.28),
+        )
+        along /= abs(along)
+        for finger in range(rng.integers(1, 5)):
+            tip = first + along * thick * (2 * finger + 1j * rng.uniform(-0.5, 1))
+            ends = (
+                _as_pairs(np.array([tip, tip - along * thick * (6j + rng.normal())]))
+                .astype(int)
+                .tolist()
+            )
+            colour = np.multiply(skin, rng.uniform(0.7, 1.2)).tolist()
+            cv2.line(view, ends[0], ends[1], colour, max(int(2 * thick), 1), cv2.LINE_AA)
+    points = cv2.perspectiveTransform(_as_pairs(np.array(picture.pose.points))[None], matrix)[0]
+    return cv2.GaussianBlur(view, (3, 3), 0.5), Pose.of_landmarks([complex(*p) for p in points])
+
+
+def _as_pairs(points: Array) -> Array:
+    return np.stack([points.real, points.imag], axis=1).astype(np.float32)

@@ -1,0 +1,151 @@
+"""From takes to weighted training samples: frames, their variations and simulated attacks."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from liveness.errors import LivenessError
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.faces.tracker import Tracker
+from liveness.features.recipe import Recipe
+from liveness.images import Array, Image
+from liveness.model.second_opinion import SecondOpinion
+from liveness.pipeline import make_detector
+from liveness.training.augment import another_camera, mirror
+from liveness.training.jobs import cached, code_stamp, in_parallel
+from liveness.training.recapture import recapture
+from liveness.training.takes import LIVE, Take
+
+SIMULATED = "simulated "
+_FRAMES_PER_JOB = 60
+_LARGEST_EYE_DISTANCE = 100
+"""Larger faces are shrunk before they are varied, which saves time and changes nothing."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Each array has a row a sample."""
+
+    features: Array
+    takes: Array
+    """Indices into the list of takes."""
+    kinds: Array
+    real: Array
+    """Whether it is a frame as recorded. Only these set a threshold or measure an error."""
+    opinions: Array
+
+    @property
+    def live(self) -> Array:
+        return np.asarray(self.kinds == LIVE)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    recipe: Recipe
+    frames: int = 200
+    """How many to use for each camera and label, spread over the takes."""
+    augment: bool = True
+    detector: Path | None = None
+    second_opinion: Path | None = None
+
+
+def collect(takes: Sequence[Take], sampling: Sampling, jobs: int = -1) -> Samples:
+    """Extract samples from all takes, in parallel and through the cache."""
+    calls = [
+        (index, takes[index], numbers[start : start + _FRAMES_PER_JOB], sampling)
+        for index, numbers in enumerate(spread_frames(takes, sampling.frames))
+        for start in range(0, len(numbers), _FRAMES_PER_JOB)
+    ]
+    parts = [part for part in in_parallel(_job, calls, "features", jobs) if len(part.kinds)]
+    if not parts:
+        raise LivenessError("no face was found in any take")
+    return Samples(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)))
+
+
+def spread_frames(takes: Sequence[Take], budget: int) -> list[list[int]]:
+    """Share out frames by the square root of each take's length, evenly within the take."""
+    lengths = [take.length() for take in takes]
+    totals: Counter[tuple[str, str]] = Counter()
+    for take, length in zip(takes, lengths, strict=True):
+        totals[take.camera, take.kind] += int(100 * length**0.5)
+    chosen = []
+    for take, length in zip(takes, lengths, strict=True):
+        share = budget * 100 * length**0.5 / max(totals[take.camera, take.kind], 1)
+        count = min(length, max(1, round(share)))
+        chosen.append([int((i + 0.5) * length / count) for i in range(count)])
+    return chosen
+
+
+def largest_faces(take: Take, numbers: Sequence[int], detector: Path | None) -> dict[int, Pose]:
+    """Find the largest face in each of the frames, as `score` does. Cached."""
+    key = take.stamp(), code_stamp("faces/*.py")
+    return cached(_largest_faces, key, take, numbers, detector)
+
+
+def _largest_faces(take: Take, numbers: Sequence[int], detector: Path | None) -> dict[int, Pose]:
+    tracker, poses = _tracker(detector), {}
+    for frame in take.frames(numbers):
+        tracker.reset()
+        if tracks := tracker.update(Frame(frame.image), 0.0):
+            poses[frame.number] = tracks[0].pose
+    return poses
+
+
+@cache
+def _tracker(detector: Path | None) -> Tracker:
+    return Tracker(make_detector(detector))
+
+
+_second_opinion = cache(SecondOpinion)
+
+
+def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples:
+    sources = "faces/*.py", "features/*.py", "model/second_opinion.py", "training/[ars]*.py"
+    features, kinds, real, opinions = cached(
+        _extract, (take.stamp(), code_stamp(*sources)), take, numbers, sampling
+    )
+    return Samples(features, np.full(len(kinds), index), kinds, real, opinions)
+
+
+def _extract(
+    take: Take, numbers: list[int], sampling: Sampling
+) -> tuple[Array, Array, Array, Array]:
+    poses, recipe = largest_faces(take, numbers, sampling.detector), sampling.recipe
+    rng = np.random.default_rng(zlib.crc32(repr((take.camera, take.name, numbers)).encode()))
+    features, kinds, real, opinions = [], [], [], []
+    for recorded in take.frames(sorted(poses)):
+        views = [(take.kind, recorded.image, poses[recorded.number])]
+        if sampling.augment:
+            views += _variations(*views[0], rng)
+        for number, (kind, image, pose) in enumerate(views):
+            frame = Frame(image)
+            features.append(recipe.describe(recipe.cut(frame, pose)))
+            kinds.append(kind)
+            real.append(number == 0)
+            ask = sampling.second_opinion
+            opinions.append(_second_opinion(ask)(frame, pose) if ask else 0.0)
+    return np.array(features), np.array(kinds), np.array(real), np.array(opinions, np.float32)
+
+
+def _variations(
+    kind: str, image: Image, pose: Pose, rng: np.random.Generator
+) -> Iterator[tuple[str, Image, Pose]]:
+    if (zoom := _LARGEST_EYE_DISTANCE / pose.size) < 1:
+        image = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA)
+        pose = pose.moved(zoom, 0)
+    sides = [(image, pose), mirror(image, pose)]
+    for side in sides:
+        yield kind, *another_camera(*side, rng)
+    if kind == LIVE:
+        for attack in ("print", "screen"):
+            yield (
+                SIMULATED + attack,
+                *another_camera(*recapture(*sides[rng.integers(2)], attack, rng), rng),
+            )

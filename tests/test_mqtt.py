@@ -22,7 +22,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from wire_support import HOSTILE_NAME, Program, Scripted, face, liveness
 from wire_support import endpoint as endpoint
 
-from liveness.service.mqtt_names import read_claim
+from liveness.service.mqtt_names import NamesConfig, read_claim
 from liveness.service.mqtt_topics import slug
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -273,10 +273,11 @@ def test_names_become_distinct_single_topic_levels(names):
         b'{"camera":"door","name":"ada"}',
         b'{"camera":"door","name":null,"timestamp":1}',
         b'{"camera":"door","name":"ada","timestamp":1e999}',
+        b'{"camera":"door","name":"ada","timestamp":1,"score":0.6}',
         b'{"camera":"door","name":"van","timestamp":1,"type":"lpr"}',
         b'{"camera":"door","name":"ada","timestamp":1}' + b" " * 20_000,
     ],
     ids=lambda payload: repr(payload[:60]),
 )
 def test_other_messages_on_the_names_topic_are_ignored(payload):
-    assert read_claim(payload, window=1.0) is None
+    assert read_claim(payload, NamesConfig(NAMES, window=1.0, min_score=0.9)) is None

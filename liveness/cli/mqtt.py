@@ -39,6 +39,9 @@ PASSWORD_VARIABLE = "LIVENESS_MQTT_PASSWORD"
     default=1.0,
     help="Seconds before a name's timestamp from which the face must have been live.",
 )
+@click.option(
+    "--min-score", type=click.FloatRange(0, 1), default=0.9, help="Ignore names scored below this."
+)
 @allow_recording_option
 def command(
     daemon: Daemon,
@@ -52,11 +55,13 @@ def command(
     discovery_prefix: str,
     names: str | None,
     window: float,
+    min_score: float,
     allow_recording: bool,
 ) -> None:
     """Carry a daemon's verdicts to an MQTT broker, with Home Assistant discovery."""
     from liveness.service.mqtt import Bridge
     from liveness.service.mqtt_broker import Broker, BrokerConfig, read_password
+    from liveness.service.mqtt_names import NamesConfig
     from liveness.service.mqtt_topics import Topics
     from liveness.wire.feed import Feed
 
@@ -66,7 +71,9 @@ def command(
     topics = Topics(site or socket.gethostname(), prefix, discovery_prefix)
     broker = Broker(BrokerConfig(url, username, password or None, ca_file), topics.status)
     with suppress(KeyboardInterrupt), Feed(daemon, camera, allow_recording) as feed:
-        bridge = Bridge(feed, broker, topics, names, window)
+        bridge = Bridge(
+            feed, broker, topics, NamesConfig(names, window, min_score) if names else None
+        )
         with broker:
             try:
                 while True:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from liveness.service.mqtt_broker import Broker
-from liveness.service.mqtt_names import Claim, read_claim
+from liveness.service.mqtt_names import Claim, NamesConfig, read_claim
 from liveness.service.mqtt_topics import Topics, check_topic
 from liveness.wire.clock import now
 from liveness.wire.feed import Feed
@@ -35,15 +35,15 @@ class Bridge:
     """Call `step` in a loop. Make it before entering `broker`."""
 
     def __init__(
-        self, feed: Feed, broker: Broker, topics: Topics, names: str | None, window: float
+        self, feed: Feed, broker: Broker, topics: Topics, names: NamesConfig | None
     ) -> None:
         self._feed, self._broker, self._topics = feed, broker, topics
-        self._with_names, self._window = names is not None, window
+        self._with_names = names is not None
         self._told: dict[str, _Told] = {}
         self._claims: deque[Claim] = deque(maxlen=256)
         if names is not None:
-            check_topic(names)
-            broker.listen(names, self._hear_name)
+            check_topic(names.topic)
+            broker.listen(names.topic, lambda payload: self._hear(read_claim(payload, names)))
 
     def step(self) -> None:
         """Wait briefly for verdicts, and send what is due."""
@@ -76,8 +76,8 @@ class Bridge:
         body = {"camera": camera, **fields, "track": reading.track, "expires_at": expires_at}
         self._broker.publish(self._topics.of(camera, leaf), msgspec.json.encode(body))
 
-    def _hear_name(self, payload: bytes) -> None:
-        if claim := read_claim(payload, self._window):
+    def _hear(self, claim: Claim | None) -> None:
+        if claim:
             self._claims.append(claim)
 
     def _settle(self, claim: Claim) -> None:

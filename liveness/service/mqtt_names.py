@@ -20,6 +20,18 @@ class _Message(msgspec.Struct):
     name: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
     timestamp: float
     type: str = "face"
+    score: float = 1.0
+
+
+@dataclass(frozen=True)
+class NamesConfig:
+    """Where the names come, and what it takes to pass one on."""
+
+    topic: str
+    window: float
+    """Seconds before a name's timestamp from which the face must have been live."""
+    min_score: float
+    """Frigate sends its best guess after every attempt, however poor."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +65,8 @@ class Claim:
         return "no one face was live and alone throughout"
 
 
-def read_claim(payload: bytes, window: float) -> Claim | None:
-    """Read a message that has just arrived. None means that it names no face."""
+def read_claim(payload: bytes, config: NamesConfig) -> Claim | None:
+    """Read a message that has just arrived. None means that it is sure of no face."""
     if len(payload) > MAX_BYTES:
         return None
     try:
@@ -63,8 +75,10 @@ def read_claim(payload: bytes, window: float) -> Claim | None:
         return None
     if message.type != "face" or not message.name.isprintable() or message.name == "unknown":
         return None
+    if message.score < config.min_score:
+        return None
     # The span runs on to the arrival, so that a recogniser whose clock is behind cannot pin a
     # photo's name on a live face that was there earlier.
     age, arrived = time.time() - message.timestamp, now()
-    start = math.inf if age < -MAX_AHEAD else arrived - max(age, 0.0) - window
+    start = math.inf if age < -MAX_AHEAD else arrived - max(age, 0.0) - config.window
     return Claim(message.camera, message.name, start, arrived)

@@ -69,6 +69,8 @@ class Topics:
                 "expire_after": EXPIRE_AFTER,
                 "availability_topic": self.status,
                 "device": {"identifiers": [device], "name": camera, "model": "liveness"},
+                # Turns it off if the bridge hangs. Home Assistant takes only whole seconds.
+                **({"off_delay": 1} if entity == "live" else {}),
             }
             for entity, (component, leaf, template) in _ENTITIES.items()
             if with_person or entity != "person"

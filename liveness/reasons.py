@@ -54,6 +54,7 @@ REASONS = {
     "not_a_camera": "The verdict is on a recording or a simulation, which opens no door.",
     "timeout": "Nobody was live before the wait ran out.",
     "closed": "The client has been closed.",
+    "bridge_stopped": "The MQTT bridge has been stopped.",
 }
 
 

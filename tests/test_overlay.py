@@ -1,18 +1,22 @@
 """The overlay on recordings, and the words that it shares with the live view."""
 
+import json
 import re
 import resource
 import signal
+import subprocess
 from pathlib import Path
 from typing import get_args
 
 import cv2
 import numpy as np
 import pytest
+from daemon_support import LIVENESS
 from view_support import BOX, FRAME, POSE, judged
 
 import liveness
 from liveness.capture.recording import read_frames
+from liveness.capture.scene import Scene, parse_acts
 from liveness.errors import LivenessError
 from liveness.faces.regions import REGIONS
 from liveness.overlay import COLOURS, AnnotatedVideo, annotate
@@ -99,7 +103,10 @@ def test_every_state_has_a_name_and_a_colour():
 
 def test_every_reason_in_the_source_has_words():
     states = "|".join(STATES)
-    code = re.compile(rf'(?:"(?:{states})",|CameraError\(|Down\(|fault=)\s*"([a-z_]+)"')
+    givers = (
+        r"CameraError\(|Down\(|\bfault=|refused\(|refusal (?:=|or)|Reading\(None,|_trouble = \("
+    )
+    code = re.compile(rf'(?:"(?:{states})",|{givers})\s*"([a-z_]+)"')
     sources = Path(liveness.__file__).parent.rglob("*.py")
     found = {reason for path in sources for reason in code.findall(path.read_text("utf-8"))}
     assert {"low_score", "busy"} <= found
@@ -108,3 +115,24 @@ def test_every_reason_in_the_source_has_words():
 
 def test_an_unknown_reason_is_still_readable():
     assert explain("lens_covered") == "Lens covered."
+
+
+def test_replay_annotates_a_recording_with_the_verdicts_that_it_prints(tmp_path, scene_model):
+    scene, take, out = (
+        Scene(parse_acts("person=0.5,empty=0.5")),
+        tmp_path / "in",
+        tmp_path / "o.mp4",
+    )
+    take.mkdir()
+    for number in range(10):
+        cv2.imwrite(take / f"{number}.bmp", scene.frame_at(number / 10))
+    command = [*LIVENESS, "replay", take, "--fps", "10", "--json", "--annotate", out]
+    command += ["--model", scene_model]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    verdicts = [json.loads(line) for line in printed]
+    assert verdicts[0]["faces"] and not verdicts[-1]["faces"]
+    for frame, verdict in zip(read_frames(out), verdicts, strict=True):
+        assert colour_near(frame.image, 2, 470, verdict["state"])
+        for face in verdict["faces"]:
+            x, y, _, height = face["box"]
+            assert colour_near(frame.image, x, y + height // 2, face["state"])

@@ -1,11 +1,15 @@
 """The live view in headless Chromium. Screenshots are left in pytest's temporary folders."""
 
+import re
 import shutil
 import threading
 from contextlib import contextmanager
+from functools import partial
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
+from daemon_support import Daemon, camera_table
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 from view_support import BOX, HOSTILE, POSE, show
@@ -15,6 +19,7 @@ from liveness.overlay import COLOURS
 from liveness.reasons import REASONS
 from liveness.service.view import View, ViewConfig
 
+MIDDLE = [0.3, 0.2, 0.4, 0.5]
 SCRIPT_NAME = '"></script><img src=x onerror=alert(1)> $a &amp;  é '
 
 # Whether a canvas has a colour within a rectangle, given in shares of its width and height.
@@ -152,3 +157,20 @@ def test_live_does_not_outlast_its_verdict_the_camera_or_the_daemon(browser):
     await_state(browser, "No answer")
     with View(ViewConfig(port=urlsplit(view.url).port), ["front"]):
         await_state(browser, "Token refused")
+
+
+def test_the_real_daemon_shows_its_camera_under_a_hostile_name(browser, scene_model):
+    camera = camera_table("simulated:person=60", HOSTILE, model=scene_model, loop=True)
+    with Daemon(f"{camera}[view]\nport = 0\n") as daemon:
+        daemon.wait_for_log("live view at")
+        visit(browser, re.search(r"http://\S+", daemon.log)[0])
+        await_state(browser, "Live")
+        for colour in "live", "region":
+            drawn = partial(browser.execute_script, HAS_COLOUR, "picture", COLOURS[colour], MIDDLE)
+            until(browser, drawn)
+        assert text(browser, "camera") == HOSTILE
+
+
+def test_without_its_section_the_daemon_opens_no_port(scene_model):
+    with Daemon(camera_table("simulated:person=60", model=scene_model)) as daemon:
+        assert psutil.Process(daemon.process.pid).net_connections("inet") == []

@@ -18,7 +18,7 @@ from typing import Self
 
 from liveness import protocol
 from liveness.errors import LivenessError
-from liveness.protocol import Box
+from liveness.protocol import LIFETIME, Box
 from liveness.wire import questions
 from liveness.wire.clock import now
 from liveness.wire.connection import Daemon
@@ -68,11 +68,6 @@ class _Subscriber:
         """Return what holds right now, without waiting."""
         reading = self._ask(Feed.latest)
         return Reading(None, "closed") if reading is None else reading
-
-    def still_live(self, face: JudgedFace) -> bool:
-        """Whether the track of `face` is live right now. Ask after recognising, which is slow."""
-        reading = self.latest()
-        return reading.live and reading.identity == face.reading.identity
 
     def close(self) -> None:
         """Unsubscribe. Waits and streams in progress end, as "not live"."""
@@ -127,6 +122,10 @@ class Client(_Subscriber):
         """As `wait_for_live`, but return the pixels that were judged, or None."""
         self._require("faces")
         return self._wait(questions.next_face(), timeout)
+
+    def still_live(self, face: JudgedFace) -> bool:
+        """Whether the track of `face` is live in the next frame. Ask after recognising it."""
+        return bool(self._wait(questions.same_track(face), LIFETIME))
 
     def wait_for_frame(self, timeout: float | None = None) -> Frame | None:
         """Wait for a whole frame captured after this call, live or not."""
@@ -184,6 +183,10 @@ class AsyncClient(_Subscriber):
         """See `Client.wait_for_face`."""
         self._require("faces")
         return await self._wait(questions.next_face(), timeout)
+
+    async def still_live(self, face: JudgedFace) -> bool:
+        """See `Client.still_live`."""
+        return bool(await self._wait(questions.same_track(face), LIFETIME))
 
     async def wait_for_frame(self, timeout: float | None = None) -> Frame | None:
         """See `Client.wait_for_frame`."""

@@ -1,6 +1,8 @@
 """Subscribers get the very pixels that were judged live, and only if the operator allows it."""
 
 import asyncio
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -34,9 +36,8 @@ def test_the_judged_face_is_exact_rgb_with_a_margin(endpoint):
     with camera(endpoint) as daemon, Client(endpoint, faces=True) as client:
         judged = client.wait_for_face(PATIENCE)
         assert (judged.track, judged.seq) == (1, judged.reading.verdict.seq)
-        wait_until(lambda: client.still_live(judged))
+        assert client.still_live(judged)
         daemon.show("live", faces=[face(track=2)])
-        wait_until(lambda: client.latest().track == 2)
         assert not client.still_live(judged)
     rgb, (top, right, bottom, left) = np.asarray(judged.rgb), judged.location
     assert rgb.shape == (208, 216, 3)  # 48 px all round, but the frame ends below
@@ -61,7 +62,7 @@ def test_no_other_face_leaves_the_daemon_though_frames_do(endpoint, state, chang
 def test_whole_frames_come_in_any_state_also_under_asyncio(endpoint):
     async def both():
         async with AsyncClient(endpoint, faces=True, frames=True) as client:
-            assert await client.wait_for_face(PATIENCE)
+            assert await client.still_live(await client.wait_for_face(PATIENCE))
             daemon.show("no_face")
             return await client.wait_for_frame(PATIENCE), await client.wait_for_face(0.1)
 
@@ -92,6 +93,24 @@ def test_pictures_are_wanted_only_while_someone_subscribes(endpoint):
                 assert staying.wait_for_face(PATIENCE)
             wait_until(lambda: wanted("door") == Wanted(faces=True))
         wait_until(lambda: wanted("door") == Wanted())
+
+
+SLOW_APP = """
+import ctypes, sys, time
+from liveness.client import Client
+with Client(sys.argv[1], faces=True) as camera:
+    face = camera.wait_for_face()
+    time.sleep(0.3)
+    start = time.monotonic()
+    ctypes.PyDLL(None).usleep(1_200_000)
+    print(face.reading.live, camera.still_live(face), camera.was_live(None, start, start + 1))
+"""
+
+
+def test_a_recogniser_that_holds_the_gil_for_a_second_still_gets_its_answers(endpoint):
+    with camera(endpoint):
+        said = subprocess.check_output([sys.executable, "-c", SLOW_APP, endpoint], timeout=PATIENCE)
+    assert said.split() == [b"False", b"True", b"True"]
 
 
 def test_nothing_is_encoded_without_a_taker_or_for_a_failing_face():

@@ -43,6 +43,22 @@ def test_sockets_are_private_under_any_umask_and_removed_afterwards(endpoint, gr
     assert not any(path.exists() for path in paths)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+def test_another_user_is_shut_out(endpoint):
+    path = ipc_path(endpoint)
+    path.parent.chmod(0o755)
+    with publisher(endpoint), socket.socket(socket.AF_UNIX) as other:
+        assert not endpoints.shut_out(endpoint)
+        os.setresuid(65534, 65534, 0)
+        try:
+            assert endpoints.shut_out(endpoint)
+            for attempt in (lambda: other.connect(str(path)), path.unlink):
+                with pytest.raises(PermissionError):
+                    attempt()
+        finally:
+            os.setresuid(0, 0, 0)
+
+
 def test_a_second_daemon_is_refused_and_the_first_carries_on(endpoint):
     with Scripted(endpoint):
         assert_refused(endpoint, "another daemon")

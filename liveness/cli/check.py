@@ -38,12 +38,21 @@ def command(daemon: Daemon, camera: str | None, timeout: float, allow_recording:
         with Feed(daemon, camera, allow_recording) as feed:
             state, reason = decide(feed, timeout).status
             if not feed.heard:
-                wanted = f" with a camera named {camera!r}" if camera else ""
-                refused = ", or one of the keys is wrong" if daemon.key else ""
-                raise LivenessError(f"no daemon{wanted} at {feed.endpoint}{refused}")
+                raise LivenessError(_silence(daemon, camera, feed.endpoint))
     except LivenessError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(NO_ANSWER)
     hint = "; --allow-recording accepts it" if reason == "not_a_camera" else ""
     click.echo("live" if state == "live" else f"not live: {state} ({reason}){hint}")
     sys.exit(LIVE if state == "live" else NOT_LIVE)
+
+
+def _silence(daemon: Daemon, camera: str | None, endpoint: str) -> str:
+    """ZeroMQ reports no failure to connect, so name the likely causes."""
+    from liveness.wire.endpoints import shut_out
+
+    text = f"no daemon with a camera named {camera!r}" if camera else "no daemon"
+    text += f" at {endpoint}"
+    if daemon.key:
+        return f"{text}, or one of the keys is wrong"
+    return f"{text}; to reach the service, join its group" if shut_out(endpoint) else text

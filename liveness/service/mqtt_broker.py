@@ -51,10 +51,10 @@ class BrokerConfig:
 
 
 def read_password(path: Path) -> str:
-    """Return the one line of a password file."""
+    """Return the one line of a password file, without the spaces around it."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            password = file.read(4096).strip("\n")
+            password = file.read(4096).strip()
     except UnicodeError:
         password = ""
     if not password or not password.isprintable():

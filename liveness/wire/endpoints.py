@@ -35,6 +35,15 @@ def _private_folder() -> Path:
     return folder
 
 
+def shut_out(endpoint: str) -> bool:
+    """Whether permissions keep this user from the socket, or from a system service's."""
+    path = ipc_path(endpoint)
+    if path is None:
+        return False
+    guarded = ((path, os.W_OK), (path.parent, os.X_OK), (SYSTEM_FOLDER, os.X_OK))
+    return any(os.path.lexists(where) and not os.access(where, mode) for where, mode in guarded)
+
+
 def ipc_path(endpoint: str) -> Path | None:
     """Return the file of an ipc endpoint, or None for any other kind."""
     if not endpoint.startswith("ipc://"):

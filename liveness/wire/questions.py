@@ -35,6 +35,22 @@ def next_face() -> Question[JudgedFace]:
     return lambda feed: door.face(began) if (door := feed.door()) else None
 
 
+def same_track(face: JudgedFace) -> Question[bool]:
+    """Ask whether the next frame shows the track of `face`, live.
+
+    The latest verdict would not do: dlib holds the GIL, so it may date from before recognition.
+    """
+    began = now()
+
+    def ask(feed: Feed) -> bool | None:
+        reading = feed.latest()
+        if reading.captured < began:
+            return None
+        return reading.live and reading.identity == face.reading.identity
+
+    return ask
+
+
 def next_frame() -> Question[Frame]:
     """Ask for a whole frame captured from now on."""
     began = now()

@@ -11,6 +11,7 @@ from liveness.cli._options import FILE
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=FILE, help="The model file to write.")
 @click.option("--together", multiple=True, metavar="A,B", help="Cameras that share a person.")
+@click.option("--training-part", is_flag=True, help="Use only a dataset's official training set.")
 @click.option(
     "--frames",
     default=200,
@@ -30,6 +31,7 @@ def command(
     data: tuple[Path, ...],
     out: Path,
     together: tuple[str, ...],
+    training_part: bool,
     frames: int,
     augment: bool,
     detector: Path | None,
@@ -37,17 +39,18 @@ def command(
 ) -> None:
     """Fit a model to recordings laid out as DATA/<camera>/<label>/<take>.
 
-    The label is `live` or an attack's kind; a take is a video or a folder of frames.
+    The label is `live` or an attack's kind; a take is a video or a folder of frames. DATA may
+    also be NUAA, CASIA-FASD, Replay-Attack or OULU-NPU, as their owners distribute them.
     """
     from liveness.model.file import save_model
+    from liveness.training.datasets import load_takes
     from liveness.training.fit import fit_model
     from liveness.training.recipes import RECIPE
     from liveness.training.samples import Sampling, collect
-    from liveness.training.takes import own_recordings
 
     if not out.parent.is_dir():
         raise click.BadParameter(f"{out.parent}: no such folder", param_hint="--out")
-    takes = [take for root in data for take in own_recordings(root)]
+    takes = [take for root in data for take in load_takes(root, training_part)]
     samples = collect(takes, Sampling(RECIPE, frames, augment, detector, second_opinion))
     model = fit_model(takes, samples, RECIPE, [names.split(",") for names in together])
     save_model(model, out)

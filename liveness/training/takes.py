@@ -33,6 +33,8 @@ class Take:
     person: str = ""
     """Empty if unknown, or if there are several."""
     fps: float | None = None
+    session: str = ""
+    """The recording session, where a public dataset names one."""
 
     @classmethod
     def at(cls, path: Path, camera: str, kind: str, fps: float | None = None) -> "Take":

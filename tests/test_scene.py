@@ -53,7 +53,7 @@ def test_a_frame_depends_on_its_seed_and_time_alone():
 def test_even_an_empty_room_never_repeats_a_frame():
     scene = Scene([Act("empty", 1)])
     change = cv2.absdiff(scene.frame_at(0), scene.frame_at(1 / 30)).mean()
-    assert 0.5 < change < 4
+    assert 0.3 < change < 4
 
 
 def test_an_unplugged_camera_gives_no_frames_until_it_is_back():
@@ -64,7 +64,7 @@ def test_an_unplugged_camera_gives_no_frames_until_it_is_back():
 
 def test_the_slide_begins_as_the_person_and_ends_as_the_print():
     def middle(kind, time):
-        return Scene([Act(kind, 2)]).frame_at(time)[100:290, 240:400]
+        return Scene([Act(kind, 2)]).frame_at(time)[130:320, 240:400]
 
     assert np.array_equal(middle("slide", 0), middle("person", 0))
     assert np.array_equal(middle("slide", 1.5), middle("print", 1.5))

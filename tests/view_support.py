@@ -10,7 +10,7 @@ from liveness.sighting import FaceSighting, Sighting
 
 HOSTILE = "<b>front/#+ door"
 FRAME = Scene([Act("person", 1)]).frame_at(0)
-POSE = Pose(320 + 182j, 66)
+POSE = Pose(320 + 212j, 66)
 BOX = POSE.box(640, 480)
 POINTS = tuple((POSE.at(point).real, POSE.at(point).imag) for point in TEMPLATE)
 

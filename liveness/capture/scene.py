@@ -18,8 +18,8 @@ from liveness.images import Image
 
 __all__ = ["DEMO", "Act", "Scene", "parse_acts"]
 
-_EYE_LEVEL = 182
-_NOISE_LEVELS = 2.0
+_EYE_LEVEL = 212
+_NOISE_LEVELS = 1.0
 _NOISE_SLACK = 64
 """Each frame cuts its noise from one larger sheet, at an offset below this."""
 
@@ -70,7 +70,8 @@ class Scene:
         kind = self.acts[index].kind
         if kind == "unplugged":
             return None
-        frame = self._room.copy()
+        # A webcam's exposure follows a bright screen, and the room goes dim.
+        frame = cv2.convertScaleAbs(self._room, alpha=0.65 if kind == "phone" else 1)
         for name, offset, scale in _CAST[kind]:
             x = frame.shape[1] / 2 + offset
             if kind == "slide" and name == "print":

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from liveness.capture.scene_sprites import Sprite, portrait, with_alpha
+from liveness.capture.scene_sprites import Sprite, mottle, portrait, with_alpha
 from liveness.images import Array, Image
 
 STAGE_HEIGHT = 480
@@ -14,7 +14,7 @@ _HAND_ROOM = 90
 
 # BGR colour and corners of what stands in the room, back to front, on a stage 640 wide.
 _FURNITURE = (
-    ((176, 186, 192), ((0, 0), (118, 34), (122, 480), (0, 480))),  # side wall
+    ((184, 186, 190), ((0, 0), (118, 34), (122, 480), (0, 480))),  # side wall
     ((208, 213, 215), ((0, 0), (640, 0), (640, 12), (118, 34))),  # ceiling
     ((214, 218, 220), ((0, 66), (74, 84), (77, 318), (0, 330))),  # window frame
     ((244, 238, 228), ((0, 78), (64, 93), (67, 196), (0, 194))),  # upper pane
@@ -30,7 +30,7 @@ _FURNITURE = (
 def room(width: int) -> Image:
     """Draw a hall with a window on the left and a bookcase on the right."""
     random = np.random.default_rng(1)
-    hall = np.full((STAGE_HEIGHT, 640, 3), (184, 194, 200), np.uint8)
+    hall = np.full((STAGE_HEIGHT, 640, 3), (194, 195, 198), np.uint8)
     for colour, corners in _FURNITURE:
         cv2.fillPoly(hall, [np.array(corners)], colour, cv2.LINE_AA)
     for shelf in (211, 293, 375, 457):
@@ -38,7 +38,8 @@ def room(width: int) -> Image:
             cover = (random.integers(50, 150) + random.integers(-25, 45, 3)).tolist()
             top = shelf - int(random.integers(42, 64))
             cv2.rectangle(hall, (left, top), (left + 9, shelf), cover, cv2.FILLED)
-    light = 0.72 + 0.3 * _glow(hall, 0.2, 0.25, 0.6) + 0.012 * _mottle(hall, random, 40)
+    from_ceiling = np.linspace(1.0, 0.58, STAGE_HEIGHT, dtype=np.float32)[:, None, None]
+    light = from_ceiling + 0.14 * _glow(hall, 0.1, 0.3, 0.6) - 0.1 * _glow(hall, 0.7, 0.75, 0.3)
     lit = cv2.GaussianBlur(hall, (0, 0), 1.1) * light
     return cv2.resize(lit.clip(0, 255).astype(np.uint8), (width, STAGE_HEIGHT))
 
@@ -51,7 +52,7 @@ def paper_print() -> Sprite:
     ink = 62 + 0.66 * (grey + 0.6 * (ink - grey)) * (0.94, 1.0, 1.0)
     border = 18
     sheet = _framed(ink, border, (224, 229, 231))
-    sheet += 2.5 * _mottle(sheet, np.random.default_rng(2), 2)
+    sheet += 2.5 * mottle(sheet, np.random.default_rng(2), (2, 2))
     sheet += 0.25 * (255 - sheet) * _glow(sheet, 0.25, 0.2, 0.3)
     return _held(sheet, np.full(sheet.shape[:2], 255, np.uint8), photo, border)
 
@@ -61,7 +62,8 @@ def phone() -> Sprite:
     photo = _snapshot(190, 370, 0.8 * EYE_DISTANCE)
     rows, columns = np.indices(photo.pixels.shape[:2])[..., None]
     beat = 0.9 * columns + 0.35 * rows + 0.0012 * (rows - 120) ** 2 + np.array([0, 0.7, 1.4])
-    screen = (photo.pixels * (1.42, 1.28, 1.16) + (16, 2, -6)) * (1 + 0.045 * np.sin(beat))
+    soft = cv2.GaussianBlur(photo.pixels, (0, 0), 0.8)
+    screen = (soft * (1.36, 1.26, 1.16) + (34, 16, 6)) * (1 + 0.045 * np.sin(beat))
     bezel = 13
     glass = _framed(screen.clip(0, 255), bezel, (20, 18, 18))
     height, width = glass.shape[:2]
@@ -75,12 +77,12 @@ def phone() -> Sprite:
 
 
 def _snapshot(width: int, height: int, eye_distance: float) -> Sprite:
-    """Photograph the person in the room. These pixels are plain BGR."""
+    """Photograph the person in the room, a little brighter. These pixels are plain BGR."""
     eyes = width / 2, 0.44 * height
     left = (640 - width) // 2
     picture = room(640)[40 : 40 + height, left : left + width].copy()
     portrait("person", eye_distance).draw(picture, eyes)
-    return Sprite(picture, eyes, eye_distance)
+    return Sprite(cv2.convertScaleAbs(picture, alpha=1.15), eyes, eye_distance)
 
 
 def _framed(picture: Array, width: int, colour: tuple[int, int, int]) -> Array:
@@ -93,7 +95,7 @@ def _held(thing: Array, shape: Image, photo: Sprite, margin: int) -> Sprite:
     """Put a hand round the lower right of `thing`, which shows `photo` inside a margin."""
     height, width = shape.shape
     canvas = np.zeros((height + 4 * _HAND_ROOM, width + 2 * _HAND_ROOM, 4), np.uint8)
-    skin, sleeve = (128, 150, 196), (84, 70, 58)
+    skin, sleeve = (108, 122, 160), (84, 70, 58)
     behind = [((-6, -150 + 27 * finger), (24, -112 + 27 * finger), 27) for finger in range(3)]
     behind += [((14, -62), (34, 10), 78), ((36, 20), (62, 110), 66)]
     _paint_limbs(canvas, (width, height), behind, skin)
@@ -134,10 +136,3 @@ def _glow(like: Array, x: float, y: float, radius: float) -> Array:
         for count, share in ((height, y), (width, x))
     )
     return np.outer(down, across)[..., None]
-
-
-def _mottle(like: Array, random: np.random.Generator, grain: int) -> Array:
-    """Smooth noise of about unit deviation, in blotches `grain` pixels wide."""
-    height, width = like.shape[:2]
-    coarse = random.standard_normal((height // grain, width // grain), np.float32)
-    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)[..., None]

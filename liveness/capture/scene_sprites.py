@@ -80,14 +80,29 @@ def portrait(name: str, eye_distance: float) -> Sprite:
     photo, mask = (
         cv2.resize(layer, None, fx=scale, fy=scale, interpolation=method) for layer in (photo, mask)
     )
-    x, y = facts["between_eyes"]
-    pixels = with_alpha(_indoors(photo, facts["saturation"]), mask)
-    return Sprite(pixels, (x * scale, y * scale), eye_distance)
+    x, y = (scale * side for side in facts["between_eyes"])
+    below_eyes = (np.arange(len(photo), dtype=np.float32)[:, None, None] - y) / eye_distance
+    lit = _indoors(photo, below_eyes, facts["saturation"])
+    return Sprite(with_alpha(lit, mask), (x, y), eye_distance)
 
 
-def _indoors(photo: Image, saturation: float) -> Array:
-    """Trade a studio's contrast and saturation for those of a webcam in a room."""
-    colour = photo.astype(np.float32)
+def _indoors(photo: Image, below_eyes: Array, saturation: float) -> Array:
+    """Trade a studio's flash and film grain for a ceiling lamp and a webcam's soft colours."""
+    colour = cv2.bilateralFilter(photo, 5, 25, 2).astype(np.float32)
     grey = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)[..., None]
-    graded: Array = 16 + 0.8 * (grey + saturation * (colour - grey))
-    return graded
+    colour = grey + saturation * (colour - grey)
+    # Film has crushed dark clothes to black; give them back a colour and some folds.
+    warmth = cv2.blur(colour[..., 2] - colour[..., 0], (5, 5))[..., None]  # skin, even in shadow
+    cloth = np.clip((150 - grey) / 125, 0, 1) * np.clip((14 - warmth) / 10, 0, 1)
+    cloth *= np.clip(4 * (below_eyes - 1.4), 0, 1)
+    folds = 1 + 0.2 * mottle(photo, np.random.default_rng(3), (26, 66))
+    colour += cloth * folds * np.array([78, 64, 54], np.float32)
+    lit: Array = 4 + 0.64 * colour * (1 - 0.18 * np.tanh(0.85 * below_eyes - 0.2))
+    return lit
+
+
+def mottle(like: Array, random: np.random.Generator, blotch: tuple[int, int]) -> Array:
+    """Smooth noise of about unit deviation, in blotches of this width and height."""
+    height, width = like.shape[:2]
+    coarse = random.standard_normal((height // blotch[1], width // blotch[0]), np.float32)
+    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)[..., None]

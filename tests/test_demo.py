@@ -12,6 +12,8 @@ import psutil
 import pytest
 from daemon_support import LIVENESS, PATIENCE, wait_until
 
+from liveness.model.fetched import DETECTOR
+
 
 @contextmanager
 def demo(tmp_path, *options):
@@ -78,6 +80,15 @@ def test_the_preview_is_served_and_an_early_end_leaves_nothing(empty, ending):
             process.stdout.close()
         assert "Traceback" not in process.stderr.read()
     assert psutil.wait_procs(children, PATIENCE)[1] == []
+
+
+def test_fetched_networks_stay_out_of_the_demo(empty, tmp_path, monkeypatch):
+    (tmp_path / "liveness").mkdir()
+    (tmp_path / "liveness" / DETECTOR.file_name).write_text("would stop any daemon that read it")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    with demo(empty) as process:
+        assert "A person\n" in process.stdout
+        process.terminate()
 
 
 def test_a_daemon_that_cannot_start_gives_one_line(empty):

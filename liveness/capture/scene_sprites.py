@@ -88,7 +88,7 @@ def portrait(name: str, eye_distance: float) -> Sprite:
 
 def _indoors(photo: Image, below_eyes: Array, saturation: float) -> Array:
     """Trade a studio's flash and film grain for a ceiling lamp and a webcam's soft colours."""
-    colour = cv2.bilateralFilter(photo, 5, 25, 2).astype(np.float32)
+    colour: Array = cv2.bilateralFilter(photo, 5, 25, 2).astype(np.float32)
     grey = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY)[..., None]
     colour = grey + saturation * (colour - grey)
     # Film has crushed dark clothes to black; give them back a colour and some folds.

@@ -35,7 +35,10 @@ _COLOURS = {"live": "green", "spoof": "red", "undecided": "yellow"}
 )
 @model_options
 def command(preview: bool, rounds: int | None, **files: Path | None) -> None:
-    """Watch the real daemon judge a simulated door camera. Needs no camera or network."""
+    """Watch the real daemon judge a simulated door camera. Needs no camera or network.
+
+    It runs the shipped model alone, without any fetched network, unless told otherwise.
+    """
     from liveness.capture.scene_acts import DEMO, KINDS
     from liveness.service.demo import Demo
 

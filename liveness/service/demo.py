@@ -1,5 +1,6 @@
 """The demo: the real daemon on the simulated camera, and a subscriber that follows it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -50,12 +51,15 @@ class Demo:
             endpoint = f"ipc://{folder}/demo.sock"
             self._feed = stack.enter_context(Feed(Daemon(endpoint), allow_recording=True))
             command = [sys.executable, "-P", "-m", "liveness", "run", *self._options]
+            # Hides what `models fetch` has stored, so that the demo is the same on every machine.
+            unfetched = dict.fromkeys(("XDG_DATA_HOME", "XDG_DATA_DIRS"), str(folder))
             with self._log.open("wb") as log:
                 self._daemon = subprocess.Popen(
                     [*command, f"--config={config}", f"--publish={endpoint}"],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
+                    env=os.environ | unfetched,
                 )
             stack.callback(self._stop)
             self._stack = stack.pop_all()

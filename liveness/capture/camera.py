@@ -10,7 +10,7 @@ from liveness.capture.feed import Feed, Frame
 from liveness.capture.inputs import open_device, open_stream
 from liveness.capture.live import LiveFeed
 from liveness.capture.played import PlayedFeed
-from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture
+from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
 from liveness.images import Image
 
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -57,10 +57,7 @@ class Camera:
     def _shape(self, image: Image) -> Image:
         capture = self._capture
         if image.shape[0] * image.shape[1] > MAX_FRAME_PIXELS:
-            raise CameraError(
-                "unusable",
-                f"{capture.label}: frames are over the limit of {MAX_FRAME_PIXELS:,} pixels",
-            )
+            raise too_large(capture.label)
         if capture.rotation:
             image = cv2.rotate(image, TURNS[capture.rotation])
         if capture.region is None:

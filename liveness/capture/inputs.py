@@ -8,7 +8,7 @@ import cv2
 
 from liveness.capture.clocks import ArrivalClock, Clock, DeviceClock, StampClock
 from liveness.capture.device import probe
-from liveness.capture.source import CameraError, Capture
+from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
 
 CONNECT_TIMEOUT = 3.0
 READ_TIMEOUT = 12.0
@@ -61,17 +61,21 @@ def open_device(capture: Capture) -> Input:
 
 def open_stream(capture: Capture) -> Input:
     scheme, _, rest = str(capture.source).partition("://")
-    url, rtsp = f"{scheme.lower()}://{rest}", scheme.lower().startswith("rtsp")
-    video = _connect(url, study=not rtsp)
-    if rtsp and video.isOpened() and video.get(cv2.CAP_PROP_FRAME_WIDTH) <= 0:
+    url = f"{scheme.lower()}://{rest}"
+    described = url.startswith(("rtsp", "http"))
+    video = _connect(url, study=not described)
+    if described and video.isOpened() and _format(video) != "MJPG" and not _pixels(video):
         video.release()  # this camera tells its size only inside the video
         video = _connect(url, study=True)
     if not video.isOpened():
         raise CameraError(
             "unreachable", f"{capture.label}: no video; check the address, user and password"
         )
+    if _pixels(video) > MAX_FRAME_PIXELS:
+        video.release()
+        raise too_large(capture.label)
     jpeg = _format(video) == "MJPG" and video.set(cv2.CAP_PROP_FORMAT, -1)
-    clock = StampClock() if rtsp or url.startswith("rtmp") else ArrivalClock()
+    clock = StampClock() if url.startswith(("rtsp", "rtmp")) else ArrivalClock()
     return Input(video, clock, f"{_format(video)} {_size(video)}", jpeg=jpeg)
 
 
@@ -92,6 +96,10 @@ def _connect(url: str, study: bool) -> cv2.VideoCapture:
 def _format(video: cv2.VideoCapture) -> str:
     code = int(video.get(cv2.CAP_PROP_FOURCC)) & 0xFFFFFFFF
     return code.to_bytes(4, "little").decode("ascii", "replace").strip("\0").upper()
+
+
+def _pixels(video: cv2.VideoCapture) -> float:
+    return max(video.get(cv2.CAP_PROP_FRAME_WIDTH), 0) * video.get(cv2.CAP_PROP_FRAME_HEIGHT)
 
 
 def _size(video: cv2.VideoCapture) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from liveness.capture.feed import Frame
 from liveness.capture.inputs import CONNECT_TIMEOUT, READ_TIMEOUT, Input
-from liveness.capture.source import CameraError, Read
+from liveness.capture.source import CameraError, Read, too_large
 from liveness.images import Image
 
 MAX_AGE = 0.3
@@ -69,7 +69,7 @@ class LiveFeed:
         try:
             image = cv2.imdecode(frame.image, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
         except cv2.error as error:
-            raise CameraError("unusable", f"{self._label}: frames are too large") from error
+            raise too_large(self._label) from error
         return None if image is None else Frame(image, frame.captured)
 
     def _run(self, connect: Callable[[], Input]) -> None:

@@ -71,6 +71,12 @@ class Read:
     waited: bool = True
 
 
+def too_large(label: str) -> CameraError:
+    return CameraError(
+        "unusable", f"{label}: frames are over the limit of {MAX_FRAME_PIXELS:,} pixels"
+    )
+
+
 def kind_of(source: str) -> Kind:
     if source.startswith(SIMULATED):
         return "simulated"

@@ -14,9 +14,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from liveness.capture.scene_acts import parse_acts
-from liveness.capture.source import SIMULATED, Capture, check_source
+from liveness.capture.source import SIMULATED, check_source
 from liveness.errors import LivenessError
 from liveness.protocol import check_camera_name, default_endpoint
+from liveness.service.camera_config import CameraConfig as CameraConfig
+from liveness.service.camera_config import Text
 from liveness.service.pictures import PicturesConfig
 from liveness.service.publisher import RemoteConfig
 from liveness.service.view import ViewConfig
@@ -29,22 +31,11 @@ MAX_CAMERAS = 16
 MODEL_FILES = ("model", "detector", "second_opinion")
 
 Chosen = TypeVar("Chosen")
-Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]+\Z")]
 _ONLY_FOR = {
     "format": ("device",),
     "size": ("device", "simulated"),
     "fps": ("device", "recording", "simulated"),
 }
-
-
-class CameraConfig(Capture, frozen=True, kw_only=True):
-    """A `[[camera]]` table. Once loaded, its paths are absolute and `calibration` is set."""
-
-    name: str = "door"
-    model: Text | None = None
-    detector: Text | None = None
-    second_opinion: Text | None = None
-    calibration: Text | None = None
 
 
 class AuditConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -127,18 +118,6 @@ def control_path(endpoint: str | None) -> Path:
         return Path(f"{path}.control")
     folder = Path(default_endpoint().removeprefix("ipc://")).parent
     return folder / f"tcp-{endpoint.rpartition(':')[2]}.control"
-
-
-def fingerprint(path: str | None) -> tuple[int, ...] | None:
-    """Return something that changes with the file, or None if there is certainly no file."""
-    if path is None:
-        return None
-    try:
-        found = Path(path).stat()
-    except OSError as error:
-        absent = isinstance(error, FileNotFoundError) and not os.path.lexists(path)
-        return None if absent else (error.errno or 0,)
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _read(path: Path) -> bytes:

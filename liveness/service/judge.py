@@ -11,7 +11,7 @@ from liveness.errors import LivenessError
 from liveness.model.drift import DriftWatch
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles, Pipeline
-from liveness.service.config import CameraConfig, fingerprint
+from liveness.service.camera_config import CameraConfig, fingerprint
 from liveness.service.reports import Setup
 from liveness.sighting import Sighting
 

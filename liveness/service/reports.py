@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from liveness.service.config import CameraConfig
+from liveness.service.camera_config import CameraConfig
 from liveness.service.pictures import Crop, Pictures, Wanted
 from liveness.sighting import Sighting
 

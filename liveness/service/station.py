@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from liveness.policy import Decision, Policy
 from liveness.protocol import LIFETIME
-from liveness.service.config import CameraConfig, fingerprint
+from liveness.service.camera_config import CameraConfig, fingerprint
 from liveness.service.control import CameraStatus
 from liveness.service.pauses import Backoff
 from liveness.service.reports import Down, Finished, Orders, Seen, Setup

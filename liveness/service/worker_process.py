@@ -8,8 +8,8 @@ import sys
 import time
 
 from liveness.capture.source import MAX_FRAME_PIXELS
+from liveness.service.camera_config import CameraConfig
 from liveness.service.channel import Channel, ChannelClosed
-from liveness.service.config import CameraConfig
 from liveness.service.reports import Alive, Finished, Job, Orders, Report
 
 SILENCE = 3.0

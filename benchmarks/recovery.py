@@ -1,0 +1,91 @@
+"""Time a real daemon on a real RTSP stream: faults, recovery, stopping, and large or slow streams.
+
+python benchmarks/recovery.py
+"""
+
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from daemon_support import Daemon, camera_table
+from fault_support import moving_person, save_lenient
+from stream_support import RtspCamera
+
+from liveness.model.file import shipped_model_path
+
+STREAMS = (((640, 480), 5), ((640, 480), 30), ((2560, 1920), 5), ((2560, 1920), 15))
+
+
+def looped(size, fps):
+    """Draw two seconds beforehand, to leave the CPU to the daemon and the encoder."""
+    draw = moving_person(size)
+    frames = [draw(number / fps) for number in range(2 * fps)]
+    return lambda moment: frames[round(moment * fps) % len(frames)]
+
+
+def time_faults(folder, model):
+    with (
+        RtspCamera(folder, looped((640, 480), 15)) as stream,
+        Daemon(camera_table(stream.url, model=model)) as daemon,
+    ):
+        listener = daemon.listen()
+
+        def until(what, state):
+            began = time.time()
+            print(
+                f"{what}: {state} after {listener.wait_for(state=state)['received'] - began:.2f} s"
+            )
+
+        listener.wait_for(state="live")
+        for seconds in (1.5, 8):
+            stream.server.send_signal(signal.SIGSTOP)
+            until("server frozen", "camera_down")
+            time.sleep(seconds)
+            stream.server.send_signal(signal.SIGCONT)
+            until(f"server thawed {seconds} s later", "live")
+        stream.stop()
+        until("server killed", "camera_down")
+        time.sleep(5)
+        stream.start()
+        until("server restarted", "live")
+        psutil.Process(daemon.camera().worker).kill()
+        until("worker killed", "camera_down")
+        until("worker replaced", "live")
+        began = time.monotonic()
+        daemon.stop()
+        print(f"SIGTERM: exit after {time.monotonic() - began:.2f} s")
+
+
+def time_stream(folder, model, size, fps):
+    with (
+        RtspCamera(folder, looped(size, fps), fps) as stream,
+        Daemon(camera_table(stream.url, model=model)) as daemon,
+    ):
+        listener = daemon.listen()
+        listener.wait_for(state="live")
+        began, frames = time.time(), daemon.camera().frames
+        time.sleep(4)
+        rate = (daemon.camera().frames - frames) / (time.time() - began)
+        live = len(listener.matching(began, state="live")) / len(listener.matching(began))
+        print(
+            f"{size[0]}x{size[1]} at {fps} fps: {rate:.1f} fps judged, {live:.0%} of verdicts live"
+        )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        model = save_lenient(shipped_model_path(), folder / "lenient.npz")
+        time_faults(folder, model)
+        for size, fps in STREAMS:
+            time_stream(folder, model, size, fps)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+"""Soak a real daemon: moving faces as fast as it can judge them, faults, and 50 subscribers.
+
+    python benchmarks/soak.py [--frames 1000000] [--model F]
+
+Exits with 1 if memory or open files grow. The simulated camera's worker is never harmed, so a
+leak in it has the whole run to show. The faults fall on a second camera, which is a real stream,
+and on the subscribers, the config and the control socket.
+"""
+
+import itertools
+import signal
+import socket
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import click
+import psutil
+import zmq
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from daemon_support import Daemon, camera_table
+from fault_support import moving_person
+from stream_support import MjpegCamera
+
+from liveness.errors import LivenessError
+
+SCENE = "simulated:person=40,print=20,stranger=20,phone=19,slide=1"
+SIZE = (320, 240)
+SUBSCRIBERS = 50
+SAMPLES = 50
+MEGABYTES_ALLOWED, FILES_ALLOWED = 5, 2
+
+
+class Soak:
+    def __init__(self, daemon, stream, config):
+        self.daemon, self.stream, self.config = daemon, stream, config
+        self.context = zmq.Context()
+        # Subscriber 0 counts the faces; 1 to 9 never read, like paused ones.
+        self.subscribers = [self.subscribe() for _ in range(SUBSCRIBERS)]
+        self.scored = 0
+
+    def subscribe(self):
+        subscriber = self.context.socket(zmq.SUB)
+        subscriber.linger = 0
+        subscriber.subscribe(b"verdict/")
+        subscriber.connect(self.daemon.endpoint)
+        return subscriber
+
+    def read(self):
+        last = None
+        while self.subscribers[0].poll(0):
+            topic, body = self.subscribers[0].recv_multipart()
+            if topic == b"verdict/door" and b'"track"' in body:
+                captured = body.partition(b'"captured":')[2].partition(b",")[0]
+                self.scored += captured != last  # a heartbeat repeats its frame
+                last = captured
+        for subscriber in self.subscribers[10:]:
+            try:
+                while True:
+                    subscriber.recv(zmq.DONTWAIT)
+            except zmq.Again:
+                pass
+
+    def faults(self):
+        """Do one harm, or undo one, at each step."""
+        while True:
+            yield self.stream.flowing.clear()
+            yield self.stream.flowing.set()
+            for blow in (signal.SIGKILL, signal.SIGSTOP):
+                if worker := self.daemon.camera("stream").worker:
+                    yield psutil.Process(worker).send_signal(blow)
+            for index in range(5, 15):
+                self.subscribers[index].close()
+                self.subscribers[index] = self.subscribe()
+            yield self.garbage()
+            yield self.reload("nonsense")
+            yield self.reload(self.config)
+            with self.daemon.control.record("door"):
+                yield
+
+    def garbage(self):
+        for path in (self.daemon.control.path, self.daemon.folder / "verdicts.sock"):
+            with socket.socket(socket.AF_UNIX) as peer:
+                peer.connect(str(path))
+                peer.send(bytes(range(255, 0, -1)))
+
+    def reload(self, config):
+        self.daemon.write_config(config)
+        try:
+            self.daemon.control.reload()
+        except LivenessError:
+            if config == self.config:
+                raise
+
+    def sample(self):
+        pids = self.daemon.process.pid, self.daemon.camera("door").worker
+        processes = [psutil.Process(pid) for pid in pids]
+        return [p.memory_info().rss / 1e6 for p in processes] + [p.num_fds() for p in processes]
+
+    def run(self, frames):
+        samples, faults, count = [], self.faults(), itertools.count(1)
+        due = time.monotonic()
+        print("scored frames, supervisor MB, worker MB, supervisor files, worker files")
+        while self.scored < frames:
+            time.sleep(0.1)
+            self.read()
+            if time.monotonic() > due:
+                next(faults), next(count)
+                due = time.monotonic() + 6
+            if self.scored >= (len(samples) + 1) * frames / SAMPLES:
+                samples.append(self.sample())
+                print(self.scored, *(f"{value:.1f}" for value in samples[-1]), flush=True)
+        faults.close()
+        self.context.destroy()
+        return samples, next(count) - 1
+
+
+def stays_flat(samples):
+    """Compare the second fifth of the run, when buffers have filled, with the last."""
+    fifth, flat = max(len(samples) // 5, 1), True
+    names = ("supervisor MB", "worker MB", "supervisor files", "worker files")
+    for name, values in zip(names, zip(*samples, strict=True), strict=True):
+        early, late = (statistics.median(v) for v in (values[fifth : 2 * fifth], values[-fifth:]))
+        print(f"{name}: {early:.1f} -> {late:.1f}")
+        flat &= late - early <= (MEGABYTES_ALLOWED if "MB" in name else FILES_ALLOWED)
+    return flat
+
+
+@click.command(help=__doc__)
+@click.option("--frames", default=1_000_000)
+@click.option("--model", type=click.Path(exists=True, resolve_path=True))
+def main(frames, model):
+    files = {"model": model} if model else {}
+    with MjpegCamera(moving_person(SIZE), fps=5) as stream:
+        config = camera_table(SCENE, size=SIZE, loop=True, realtime=False, **files)
+        config += camera_table(stream.url, "stream", **files) + "[metrics]\nport = 0\n"
+        with Daemon(config) as daemon:
+            worker, began = daemon.camera("door").worker, time.monotonic()
+            samples, faults = Soak(daemon, stream, config).run(frames)
+            print(
+                f"{frames / 30 / 3600:.1f} h of video in {(time.monotonic() - began) / 3600:.2f} h"
+            )
+            print(f"{faults} fault steps, {daemon.camera('stream').outages} outages of the stream")
+            unharmed = daemon.camera("door").worker == worker
+            print("one worker judged every frame" if unharmed else "the worker was replaced")
+    sys.exit(0 if stays_flat(samples) and unharmed else 1)
+
+
+if __name__ == "__main__":
+    main()

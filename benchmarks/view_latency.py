@@ -38,7 +38,7 @@ CONFIG = """\
 publish = "ipc://door.sock"
 state_dir = "."
 [[camera]]
-source = "person.avi"
+source = "person"
 loop = true
 [pictures]
 faces = true
@@ -47,13 +47,14 @@ port = 0
 """
 
 
-def record_person(path: Path) -> None:
-    """Play forwards and back, so that looping does not make the face jump."""
-    scene = Scene([Act("person", 4)])
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), FPS, scene.size)
-    for number in [*range(4 * FPS), *range(4 * FPS, 0, -1)]:
-        video.write(scene.frame_at(number / FPS))
-    video.release()
+def record_person(folder: Path) -> None:
+    """Frames that are cheap to decode, forwards and back, so that the face never jumps."""
+    scene, last = Scene([Act("person", 2)]), 2 * FPS
+    folder.mkdir()
+    for number in range(last + 1):
+        cv2.imwrite(folder / f"{number}.bmp", scene.frame_at(number / FPS))
+    for number in range(1, last):
+        (folder / f"{last + number}.bmp").hardlink_to(folder / f"{last - number}.bmp")
 
 
 @contextmanager
@@ -145,7 +146,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=80, help="measured time, in all")
     arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory(prefix="liveness-") as name:
-        record_person(Path(name, "person.avi"))
+        record_person(Path(name, "person"))
         with daemon(Path(name), options) as url:
             measure(f"ipc://{name}/door.sock", url, arguments.seconds)
 

@@ -43,6 +43,11 @@ def code_stamp(*patterns: str) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def file_stamp(path: Path | None) -> str:
+    """Hash a model or network, so that a replaced file does not meet old results."""
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
+
+
 def in_parallel(
     function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], title: str, jobs: int = -1
 ) -> Iterator[Result]:

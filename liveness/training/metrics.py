@@ -41,3 +41,15 @@ def error_rates(scores: Array, live: Array, threshold: float | Array) -> tuple[f
     """Return the share of attacks accepted and of live samples rejected. HTER is their mean."""
     accepted = scores >= threshold
     return float(accepted[~live].mean()), float((~accepted[live]).mean())
+
+
+def equal_error_rate(scores: Array, live: Array) -> float:
+    """Return the mean of both error rates where they are closest to equal."""
+    return sum(error_rates(scores, live, eer_threshold(scores, live))) / 2
+
+
+def area_under_curve(scores: Array, live: Array) -> float:
+    """Return the chance that a live sample outscores an attack. A tie counts half."""
+    attacks = np.sort(scores[~live])
+    below, not_above = (np.searchsorted(attacks, scores[live], side) for side in ("left", "right"))
+    return float((below + not_above).mean() / (2 * len(attacks)))

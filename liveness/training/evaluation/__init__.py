@@ -1,0 +1,1 @@
+"""Error rates of scored takes, their intervals, and reports of them."""

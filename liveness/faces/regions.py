@@ -1,12 +1,14 @@
 """Level rectangles on and around a face."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
-from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.images import Image
+
+if TYPE_CHECKING:  # the live view draws outlines in a process that has no NumPy
+    from liveness.faces.frame import Frame
+    from liveness.images import Image
 
 Pixels = Annotated[int, msgspec.Meta(ge=8, le=256)]
 
@@ -29,7 +31,7 @@ class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         corner = pose.at(self.down * 1j) - step * complex(self.width - 1, self.height - 1) / 2
         return complex(round(corner.real), round(corner.imag)) if self.native else corner, step
 
-    def cut(self, frame: Frame, pose: Pose) -> Image:
+    def cut(self, frame: "Frame", pose: Pose) -> "Image":
         return frame.patch(*self.placement(pose), (self.width, self.height))
 
     def outline(self, pose: Pose) -> list[complex]:

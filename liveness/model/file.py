@@ -14,6 +14,7 @@ from liveness.errors import LivenessError
 from liveness.files import write_atomically
 from liveness.images import Array
 from liveness.model.base import Binding, Bounds, Classifier, Fusion, Model
+from liveness.model.cascade import CascadeClassifier
 from liveness.model.svm import SvmClassifier
 
 FORMAT = 1
@@ -22,6 +23,7 @@ MAX_BYTES = 128 * 2**20
 
 CLASSIFIERS: dict[str, Callable[[dict[str, Any], dict[str, Array]], Classifier]] = {
     "svm": SvmClassifier.from_stored,
+    "cascade": CascadeClassifier.from_stored,
 }
 
 

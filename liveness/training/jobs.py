@@ -23,12 +23,25 @@ def cache_folder() -> Path:
 def cached(function: Callable[..., Result], key: object, *arguments: Any) -> Result:
     """Call `function(*arguments)`, unless it was already called with equal arguments and `key`.
 
-    The cache holds landmarks and features of people, never pictures, and only its owner can read it.
+    The cache holds landmarks and features of people, never pictures. Only its owner can read it.
     """
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    memory = joblib.Memory(cache_folder(), verbose=0)
-    result: Result = memory.cache(_call)(function, key, arguments)
+    result: Result = _memory().cache(_call)(function, key, arguments)
     return result
+
+
+def remembered(key: object, work: Callable[[], Result]) -> Result:
+    """Like `cached`, for work whose inputs are costly to load: `key` alone stands for them."""
+    result: Result = _memory().cache(_work, ignore=["work"])(key, work)
+    return result
+
+
+def _memory() -> Any:
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return joblib.Memory(cache_folder(), verbose=0)
+
+
+def _work(key: object, work: Callable[[], Result]) -> Result:
+    return work()
 
 
 def _call(function: Callable[..., Result], key: object, arguments: tuple[Any, ...]) -> Result:

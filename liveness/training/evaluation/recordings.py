@@ -11,8 +11,8 @@ from liveness.model.file import shipped_model_path
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.playback import replay, see_alone
 from liveness.training.evaluation.scores import NO_FACE, Outcomes, Scores
-from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.evaluation.selection import Selection
+from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.takes import Take
 
 ATTEMPT_SECONDS = 2.0
@@ -26,15 +26,18 @@ _SOURCES = (
 
 def score_takes(
     takes: Sequence[Take], files: ModelFiles, selection: Selection, jobs: int = -1
-) -> Scores:
-    """Score the selected frames and replay every attempt, in parallel and through the cache."""
+) -> tuple[Scores, str]:
+    """Score the selected frames and replay every attempt, in parallel and through the cache.
+
+    Also returns the description of the pipeline that ran.
+    """
     pipeline = Pipeline(files)
     used = (files.model or shipped_model_path(), files.detector, files.second_opinion)
     version = repr([pipeline.description, code_stamp(*_SOURCES), *map(file_stamp, used)])
     calls = [(t, n, files, version) for t, n in zip(takes, selection.numbers(takes), strict=True)]
     scored, passed = zip(*in_parallel(_job, calls, "takes", jobs), strict=True)
     indices = np.arange(len(takes))
-    return Scores(
+    scores = Scores(
         takes,
         np.repeat(indices, [len(each) for each in scored]),
         np.array([number for each in scored for number in each]),
@@ -45,6 +48,7 @@ def score_takes(
             np.array([outcome for each in passed for outcome in each], bool),
         ),
     )
+    return scores, pipeline.description
 
 
 def attempts(pipeline: Pipeline, take: Take) -> list[bool]:

@@ -1,10 +1,12 @@
 """From scores to error rates: in all, and by camera, attack kind and person."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from liveness.capture.recording import natural_order
 from liveness.images import Array
 from liveness.training import metrics
 from liveness.training.evaluation.intervals import Rate, mean_rate, rate
@@ -82,7 +84,8 @@ def _groups(scores: Scores, name_of: Callable[[Take], str]) -> list[Group]:
     frames = Outcomes(scores.take, scores.margin >= 0)
     attempts = scores.attempts or Outcomes(np.zeros(0, int), np.zeros(0, bool))
     groups = []
-    for name in filter(None, dict.fromkeys(names[np.unique(scores.take)].tolist())):
+    present = set(names[np.unique(scores.take)].tolist()) - {""}
+    for name in sorted(present, key=lambda each: (natural_order(Path(each)), each)):
         chosen = names == name
         rows = chosen[scores.take]
         no_face = rate(scores.score[rows] == NO_FACE, scores.take[rows])

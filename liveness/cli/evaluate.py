@@ -1,0 +1,127 @@
+"""`liveness evaluate`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from liveness.cli import _methods
+from liveness.cli._methods import MBLBP_OPTIONS, choice, refuse, writable
+from liveness.cli._options import FILE, json_option, model_options
+
+if TYPE_CHECKING:
+    from liveness.training.papers.experiment import Experiment, Result
+
+_OWN_OPTIONS = {
+    "mblbp": (*MBLBP_OPTIONS, "sweep", "landmarks", "folds"),
+    "iqa-ovlbp": ("measure",),
+}
+
+
+@click.command("evaluate")
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option("--method", type=_methods.METHOD, help="Train this method on DATA, then test it.")
+@json_option
+@click.option("--report", type=FILE, callback=writable, help="Write an HTML report.")
+@click.option("--scores", type=FILE, callback=writable, help="Write each frame's score as CSV.")
+@model_options
+@click.option("--scenario", help="One of a public dataset's scenarios.")
+@click.option("--attack", "attacks", multiple=True, metavar="KIND", help="Only these attacks.")
+@click.option("--frames", type=click.IntRange(1), help="Frames to score for each camera and label.")
+@click.option(
+    "--fps",
+    type=click.FloatRange(0.1, 1000),
+    help="Rate of own recordings that are folders of frames.  [default: 30]",
+)
+@click.option("--sweep", is_flag=True, help="mblbp: every configuration, in every scenario.")
+@choice("--folds", ("person", "frame"), "person", "mblbp: how development folds are cut.")
+@choice("--landmarks", (5, 68), 5, "mblbp: 68 needs a model barred from commercial use.")
+@_methods.method_options
+def command(data: Path, method: str | None, **options: Any) -> None:
+    """Measure error rates on DATA: own recordings as <camera>/<label>/<take>, or a public dataset.
+
+    With no --method, a finished model is measured, on frames and on attempts of 2 s.
+    """
+    _methods.refuse_for_other_methods(method, _OWN_OPTIONS)
+    if method is None:
+        refuse(["together"], "needs --method")
+    else:
+        refuse(["model"], "cannot go with --method, which trains its own")
+    if method not in (None, "liveness"):
+        refuse(["second_opinion"], f"is no part of --method {method}")
+    if options["sweep"]:
+        refuse([*MBLBP_OPTIONS, "scores"], "cannot go with --sweep")
+
+    from liveness.training.papers.experiment import Experiment
+    from liveness.training.papers.regions68 import LICENCE
+
+    if options["landmarks"] == 68:
+        click.echo(LICENCE, err=True)
+    shared = ("scenario", "attacks", "frames", "fps", "folds", "together", "detector")
+    experiment = Experiment(data, jobs=options["jobs"] or -1, **{n: options[n] for n in shared})
+    if options["sweep"]:
+        _sweep(experiment, options)
+    else:
+        _show(_run(experiment, method, options), options)
+
+
+def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) -> "Result":
+    if method == "mblbp":
+        from liveness.training.papers import mblbp_protocol
+
+        configuration = _methods.configuration(options)
+        return mblbp_protocol.evaluate(experiment, configuration, options["landmarks"])
+    if method == "iqa-ovlbp":
+        from liveness.training.papers import cascade_protocol
+
+        return cascade_protocol.evaluate(experiment, options["measure"])
+    if method == "liveness":
+        from liveness.training.papers import own_protocol
+
+        return own_protocol.evaluate(experiment, options["second_opinion"])
+
+    from liveness.pipeline import ModelFiles
+    from liveness.training.evaluation.recordings import score_takes
+    from liveness.training.papers.experiment import Result
+
+    files = ModelFiles(options["model"], experiment.detector, options["second_opinion"])
+    scores, used = score_takes(experiment.test_takes, files, experiment.selection, experiment.jobs)
+    return Result(f"{experiment.name}: {used}", scores)
+
+
+def _show(result: "Result", options: dict[str, Any]) -> None:
+    import msgspec
+
+    from liveness.training.evaluation.scores import write_csv
+    from liveness.training.evaluation.summary import summarise
+    from liveness.training.evaluation.tables import summary_tables
+
+    summary = summarise(result.scores)
+    if options["as_json"]:
+        click.echo(json.dumps({**msgspec.to_builtins(summary), **result.details}))
+    else:
+        _print(result.title, *result.tables, *summary_tables(summary))
+    if options["scores"]:
+        write_csv(result.scores, options["scores"])
+    if options["report"]:
+        from liveness.training.evaluation.report import write_report
+
+        write_report(options["report"], result.title, {"Test": result.scores}, result.tables)
+
+
+def _sweep(experiment: "Experiment", options: dict[str, Any]) -> None:
+    from liveness.training.evaluation.report import write_report
+    from liveness.training.papers.mblbp_protocol import sweep
+
+    rows, tables = sweep(experiment, options["landmarks"])
+    if options["as_json"]:
+        click.echo("\n".join(map(json.dumps, rows)))
+    else:
+        _print(*tables)
+    if options["report"]:
+        write_report(options["report"], "Regional MB-LBP", {}, tables)
+
+
+def _print(*parts: object) -> None:
+    click.echo(click.format_filename("\n\n".join(map(str, parts))))

@@ -1,0 +1,85 @@
+"""Regional multi-block LBP, PCA and an RBF SVM: the first paper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.faces.regions import REGIONS
+from liveness.features.histograms import UNIFORM_PATTERNS
+from liveness.features.recipe import Cue, Recipe
+from liveness.images import Array
+from liveness.training.jobs import code_stamp
+from liveness.training.papers.faces import Faces
+from liveness.training.papers.regions68 import region_poses
+
+PARTS = ("wide_face", "cropped_face", "eyes", "nose", "mouth")
+PAPER_REGIONS = (*PARTS, "eyes+nose")
+BLOCKS = (1, 2, 4)
+_FINEST, _CODES = max(BLOCKS), 256
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The default is the paper's final choice."""
+
+    region: str = "wide_face"
+    blocks: int = 4
+    uniform: bool = False
+    pca: bool = True
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(self.region.split("+"))
+
+    @property
+    def recipe(self) -> Recipe:
+        grid = (self.blocks, self.blocks)
+        cues = tuple(Cue("lbp", part, grid, uniform=self.uniform) for part in self.parts)
+        return Recipe({part: REGIONS[part] for part in self.parts}, cues)
+
+    def features(self, finest: Array) -> Array:
+        """Add up the rows of `finest_counts` to what `recipe.describe` gives for the same faces."""
+        merged = _FINEST // self.blocks
+        shape = (len(finest), -1, self.blocks, merged, self.blocks, merged, _CODES)
+        counts = finest.reshape(shape).sum(axis=(3, 5), dtype=np.float32).reshape(-1, _CODES)
+        if self.uniform:
+            bins = UNIFORM_PATTERNS
+            counts = counts @ np.eye(bins.count, dtype=np.float32)[bins.of_code]
+        return np.asarray(np.sqrt(counts, out=counts).reshape(len(finest), -1))
+
+    def __str__(self) -> str:
+        patterns = "uniform" if self.uniform else "all"
+        pca = ", PCA" if self.pca else ""
+        return f"{self.region}, {self.blocks}x{self.blocks} blocks, {patterns} patterns{pca}"
+
+
+def finest_counts(
+    faces: Faces, parts: Sequence[str], landmarks: int = 5, cached_parts: Sequence[str] = ()
+) -> Array:
+    """Count all patterns in the finest blocks, from which every configuration follows.
+
+    A sweep names all its `cached_parts`, so that it decodes each frame once.
+    """
+    counted = tuple(cached_parts or parts)
+    key = code_stamp("faces/*.py", "features/*.py", "training/papers/mblbp.py", "*/*/regions68.py")
+    columns = np.array([counted.index(part) for part in parts])
+    return faces.describe(
+        _Counter(Configuration("+".join(counted)).recipe, landmarks), key, columns
+    )
+
+
+@dataclass(frozen=True)
+class _Counter:
+    recipe: Recipe
+    landmarks: int
+
+    def __call__(self, frame: Frame, pose: Pose) -> Array:
+        poses = region_poses(frame, pose) if self.landmarks == 68 else {}
+        patches = {
+            name: region.cut(frame, poses.get(name, pose))
+            for name, region in self.recipe.regions.items()
+        }
+        return np.array([family.ravel() for family in self.recipe.families(patches)], np.uint16)

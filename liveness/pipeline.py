@@ -45,18 +45,21 @@ def make_detector(path: Path | None) -> Detector:
 class Pipeline:
     """Sees the frames of one camera, in order."""
 
-    def __init__(self, files: ModelFiles | None = None, first_track: int = 1) -> None:
+    def __init__(
+        self, files: ModelFiles | None = None, first_track: int = 1, use_fetched: bool = True
+    ) -> None:
         files = files or ModelFiles()
         model_path = files.model or shipped_model_path()
         self.model = load_model(model_path)
         if files.second_opinion and not self.model.fusion:
             raise LivenessError(f"{model_path}: this model was trained without --second-opinion")
         # A later `models fetch` must not change what a calibrated camera runs.
-        bound = self.model.binding.pipeline if self.model.binding else None
+        binding = self.model.binding
+        wanted = binding.pipeline if binding else "yunet+minifasnet" if use_fetched else ""
         detector_path = opinion_path = None
-        if files.detector or bound is None or YuNetDetector.name in bound:
+        if files.detector or "yunet" in wanted:
             detector_path = fetched.locate(fetched.DETECTOR, files.detector)
-        if files.second_opinion or (self.model.fusion and (bound is None or "+" in bound)):
+        if files.second_opinion or (self.model.fusion and "minifasnet" in wanted):
             opinion_path = fetched.locate(fetched.SECOND_OPINION, files.second_opinion)
         detector = make_detector(detector_path)
         predictor()

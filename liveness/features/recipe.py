@@ -1,7 +1,7 @@
 """A feature recipe, as data, and the one function that follows it.
 
-Every cue turns a region into one-byte codes and counts them over blocks. A stored model depends on
-the exact meaning of each kind, so tests pin them; a changed cue needs a new name.
+A stored model depends on the exact meaning of each kind of cue, so tests pin them; a changed cue
+needs a new name.
 """
 
 from collections.abc import Callable
@@ -14,52 +14,50 @@ import numpy as np
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
-from liveness.features import histograms
-from liveness.features.histograms import Bins
+from liveness.features import histograms, structure
 from liveness.images import Array, Image
 
 Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
 
 _COLOURS = {"grey": cv2.COLOR_BGR2GRAY, "ycrcb": cv2.COLOR_BGR2YCrCb, "hsv": cv2.COLOR_BGR2HSV_FULL}
-_LEVELS = Bins(np.arange(256) // 8)
-_OCTAVES = Bins(np.searchsorted([0, 1, 2, 3, 4, 6, 9, 13, 19, 28, 42], np.arange(256)))
+_LOG_LEVELS = (np.log1p(np.arange(256) / 12) / np.log1p(255 / 12) * 255).astype(np.uint8)
 
 
 class Cue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One family of histograms."""
+    """One family of features. `grid` is for `lbp` and `gradients`, and the next three for `lbp`."""
 
-    kind: Literal["lbp", "gradients", "levels", "detail"]
+    kind: Literal["lbp", "gradients", "bands", "lines", "palette"]
     region: str
     grid: tuple[Blocks, Blocks] = (1, 1)
-    colours: Literal["grey", "ycrcb", "hsv"] = "grey"
+    colours: Literal["grey", "ycrcb", "hsv", "bgr"] = "grey"
     radius: Annotated[int, msgspec.Meta(ge=1, le=8)] = 1
     uniform: bool = True
     overlap: bool = False
+    halvings: Annotated[int, msgspec.Meta(ge=0, le=3)] = 0
+    """How often the region's pixels are first averaged two by two."""
+    weight: Annotated[float, msgspec.Meta(gt=0, le=100)] = 1.0
+    """The family's spread beside the others', when a model is fitted."""
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    regions: dict[str, Region]
+    regions: Annotated[dict[str, Region], msgspec.Meta(max_length=16)]
     cues: Annotated[tuple[Cue, ...], msgspec.Meta(min_length=1, max_length=32)]
 
     def cut(self, frame: Frame, pose: Pose) -> dict[str, Image]:
         return {name: region.cut(frame, pose) for name, region in self.regions.items()}
 
     def families(self, patches: dict[str, Image]) -> list[Array]:
-        """Return each cue's counts, as (window, channel, bin)."""
-        converted: dict[tuple[str, str], Image] = {}
-        found = []
-        for cue in self.cues:
-            key = cue.region, cue.colours
-            if key not in converted:
-                converted[key] = cv2.cvtColor(patches[cue.region], _COLOURS[cue.colours])
-            codes, bins = _CODERS[cue.kind](converted[key], cue)
-            found.append(histograms.block_histograms(codes, bins, cue.grid, cue.overlap))
-        return found
+        """Return each cue's counts (unsigned) or measures (float), from the BGR patches of the regions."""
+        views = {(name, 0, "bgr"): patch for name, patch in patches.items()}
+        return [_CUES[c.kind](_view(views, c.region, c.halvings, c.colours), c) for c in self.cues]
 
     def describe(self, patches: dict[str, Image]) -> Array:
-        """Return the square roots of all counts, which makes distances Hellinger's."""
-        counts = np.concatenate(self.families(patches), axis=None, dtype=np.float32)
-        return np.sqrt(counts, out=counts)
+        """Join all features. Counts are square-rooted, which makes their distance Hellinger's."""
+        parts = [
+            np.sqrt(f, dtype=np.float32) if f.dtype.kind == "u" else f
+            for f in self.families(patches)
+        ]
+        return np.concatenate(parts, axis=None, dtype=np.float32)
 
     def sizes(self) -> list[int]:
         """Return the number of features of each cue. Raises if the cues do not fit the regions."""
@@ -67,20 +65,34 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return [family.size for family in self.families(blank)]
 
 
-def _lbp(image: Image, cue: Cue) -> tuple[Image, Bins]:
-    bins = histograms.UNIFORM_PATTERNS if cue.uniform else histograms.ALL_PATTERNS
-    return histograms.lbp_codes(image, cue.radius), bins
+def _view(
+    views: dict[tuple[str, int, str], Image], region: str, halvings: int, colours: str
+) -> Image:
+    """Make each size and colour space of a region once."""
+    key = region, halvings, colours
+    if key not in views:
+        if colours != "bgr":
+            views[key] = cv2.cvtColor(_view(views, region, halvings, "bgr"), _COLOURS[colours])
+        elif halvings:
+            larger = _view(views, region, halvings - 1, "bgr")
+            views[key] = cv2.resize(larger, None, None, 0.5, 0.5, cv2.INTER_AREA)
+    return views[key]
 
 
-def _detail(image: Image, cue: Cue) -> tuple[Image, Bins]:
-    """How far each pixel is from a blurred copy: what recapture adds or takes away."""
-    side = 2 * cue.radius + 1
-    return cv2.absdiff(image, cv2.blur(image, (side, side))), _OCTAVES
+def _lbp(image: Image, cue: Cue) -> Array:
+    return histograms.multi_block_lbp(image, cue.grid, cue.uniform, cue.radius, cue.overlap)
 
 
-_CODERS: dict[str, Callable[[Image, Cue], tuple[Image, Bins]]] = {
+def _gradients(image: Image, cue: Cue) -> Array:
+    """Of the levels' logarithm, so that exposure changes them little."""
+    codes = histograms.gradient_codes(cv2.LUT(image, _LOG_LEVELS))
+    return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid)
+
+
+_CUES: dict[str, Callable[[Image, Cue], Array]] = {
     "lbp": _lbp,
-    "detail": _detail,
-    "gradients": lambda image, _: (histograms.gradient_codes(image), histograms.GRADIENTS),
-    "levels": lambda image, _: (image, _LEVELS),
+    "gradients": _gradients,
+    "bands": lambda image, _: structure.bands(image),
+    "lines": lambda image, _: structure.lines(image),
+    "palette": lambda image, _: structure.palette(image),
 }

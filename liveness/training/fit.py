@@ -17,10 +17,10 @@ from liveness.training.samples import SIMULATED, Samples
 from liveness.training.solver import Solver
 from liveness.training.takes import Take
 
-COMPONENTS = 128
+COMPONENTS = 96
 SUPPORT_VECTORS = 1200
-PENALTY = 30_000.0
-GAMMA = 0.5
+PENALTY = 3000.0
+GAMMA = 0.7
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound."""
@@ -30,7 +30,7 @@ _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
 """A camera with fewer frames of a class weighs less than the others."""
-_SHARES = {"real": 1.0, "varied": 0.7, SIMULATED + "print": 0.3, SIMULATED + "screen": 0.15}
+_SHARES = {"real": 1.0, "varied": 0.4, SIMULATED + "print": 0.15, SIMULATED + "screen": 0.1}
 
 
 def fit_model(
@@ -42,7 +42,7 @@ def fit_model(
     groups = numbers[np.searchsorted(seen, samples.takes)]
     cameras = np.unique([take.camera for take in takes], return_inverse=True)[1][samples.takes]
     weights = sample_weights(samples, cameras)
-    projection = fit_projection(samples.features, weights, recipe.sizes())
+    projection = fit_projection(samples.features, weights, recipe)
     vectors = np.concatenate([projection(part) for part in np.array_split(samples.features, 16)])
     everything = Anchors(vectors.astype(STORED), samples.kinds, groups, weights, samples.opinions)
     solver, rows = Solver(everything, GAMMA, PENALTY, SUPPORT_VECTORS), np.ones(len(groups), bool)
@@ -80,8 +80,9 @@ def sample_weights(samples: Samples, cameras: Array) -> Array:
     return weights
 
 
-def fit_projection(features: Array, weights: Array, family_sizes: Sequence[int]) -> Projection:
-    """Scale each family of features to the same variance, then keep the principal components."""
+def fit_projection(features: Array, weights: Array, recipe: Recipe) -> Projection:
+    """Scale each family of features to the spread of its cue's weight, then keep the principal components."""
+    family_sizes = recipe.sizes()
     odds = weights.astype(np.float64)
     count = min(_PCA_SAMPLES, 4 * len(odds))
     drawn = features[np.random.default_rng(0).choice(len(odds), count, p=odds / odds.sum())]
@@ -89,7 +90,7 @@ def fit_projection(features: Array, weights: Array, family_sizes: Sequence[int])
     variances = np.add.reduceat(drawn.var(axis=0), np.cumsum([0, *family_sizes[:-1]]))
     if not variances.all():
         raise LivenessError("the frames are all alike; record takes with a moving face")
-    scale = np.repeat(variances**-0.5, family_sizes)
+    scale = np.repeat([cue.weight for cue in recipe.cues] / np.sqrt(variances), family_sizes)
     pca = PCA(min(COMPONENTS, *features.shape), svd_solver="randomized", random_state=0)
     pca.fit((drawn - mean) * scale)
     scale /= np.sqrt(pca.explained_variance_.sum())

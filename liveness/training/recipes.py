@@ -1,4 +1,4 @@
-"""The feature recipe that `liveness train` uses."""
+"""The feature recipe that `liveness train` uses. docs/accuracy.md says how it was chosen."""
 
 from liveness.faces.regions import REGIONS, Region
 from liveness.features.recipe import Cue, Recipe
@@ -7,16 +7,20 @@ RECIPE = Recipe(
     regions={
         **{name: REGIONS[name] for name in ("wide_face", "eyes", "nose", "surroundings")},
         "skin": Region(1.0, 0.45, 64, 64, native=True),
-        "small_face": Region(2.0, 0.5, 40, 40),
     },
     cues=(
-        Cue("lbp", "wide_face", (4, 4)),
-        Cue("lbp", "eyes", (2, 2)),
-        Cue("lbp", "nose"),
-        Cue("lbp", "surroundings", (4, 4)),
-        Cue("gradients", "surroundings", (6, 6)),
-        Cue("lbp", "small_face", (2, 2), "hsv"),
-        Cue("lbp", "skin", colours="ycrcb"),
-        Cue("levels", "small_face", colours="hsv"),
+        Cue("lbp", "wide_face", (4, 4), weight=0.8),
+        Cue("lbp", "eyes", (2, 2), weight=0.6),
+        Cue("lbp", "nose", weight=0.4),
+        Cue("lbp", "wide_face", colours="ycrcb"),
+        Cue("lbp", "wide_face", colours="ycrcb", halvings=1),
+        Cue("lbp", "surroundings", colours="ycrcb", halvings=1),
+        Cue("lbp", "surroundings", (2, 2), "hsv", halvings=1),
+        Cue("gradients", "eyes", (2, 2)),
+        Cue("bands", "surroundings", colours="ycrcb"),
+        Cue("bands", "skin", colours="ycrcb"),
+        Cue("bands", "eyes", colours="ycrcb"),
+        Cue("lines", "surroundings"),
+        Cue("palette", "surroundings", colours="bgr", halvings=1),
     ),
 )

@@ -1,0 +1,140 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+"""Bare kernels for fine detail at several scales, and for straight edges.
+
+Bounds checks are off: `liveness.features.structure` is the only guard.
+"""
+
+from libc.math cimport fabsf
+from libc.string cimport memset
+
+ctypedef unsigned char byte
+ctypedef unsigned short word
+
+
+cdef inline void _binomial(const word* a, const word* b, const word* c, const word* d,
+                           const word* e, word* out, Py_ssize_t length) noexcept nogil:
+    # Levels are sixteenths, at most 4080, so the weighted sum still fits a word.
+    cdef Py_ssize_t x
+    for x in range(length):
+        out[x] = <word>(a[x] + e[x] + 4 * (b[x] + d[x]) + 6 * c[x] + 8) >> 4
+
+
+cdef inline void _distance(const word* a, const word* b, word* out, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef short difference
+    for x in range(length):
+        difference = <short>(a[x] - b[x])
+        difference = (-difference if difference < 0 else difference) >> 1
+        out[x] = 255 if difference > 255 else difference
+
+
+cdef inline Py_ssize_t _mirrored(Py_ssize_t index, Py_ssize_t length) noexcept nogil:
+    return -index if index < 0 else 2 * length - 2 - index if index >= length else index
+
+
+cdef void _octave(const word* image, Py_ssize_t height, Py_ssize_t width, word* halved,
+                  word* rows, unsigned int[256]* tallies) noexcept nogil:
+    """Tally how far every other row is from its blurred self, and keep every other blurred pixel."""
+    cdef Py_ssize_t length = 3 * width
+    cdef word* upright = rows + 6
+    cdef word* blurred = rows + length + 12
+    cdef Py_ssize_t y, x, channel
+    for y in range(0, height, 2):
+        _binomial(image + _mirrored(y - 2, height) * length, image + _mirrored(y - 1, height) * length,
+                  image + y * length, image + _mirrored(y + 1, height) * length,
+                  image + _mirrored(y + 2, height) * length, upright, length)
+        for x in range(1, 3):
+            for channel in range(3):
+                upright[channel - 3 * x] = upright[channel + 3 * x]
+                upright[length - 3 + channel + 3 * x] = upright[length - 3 + channel - 3 * x]
+        _binomial(upright - 6, upright - 3, upright, upright + 3, upright + 6, blurred, length)
+        _distance(image + y * length, blurred, upright, length)
+        for x in range(0, length, 3):
+            tallies[0][upright[x]] += 1
+            tallies[1][upright[x + 1]] += 1
+            tallies[2][upright[x + 2]] += 1
+        for x in range(0, length, 6):
+            halved[0], halved[1], halved[2] = blurred[x], blurred[x + 1], blurred[x + 2]
+            halved += 3
+
+
+def band_quantiles(const byte[:, :, ::1] image, const double[::1] shares, word[::1] scratch,
+                   float[:, :, ::1] quantiles):
+    """Fill quantiles[octave, channel, share], in eighths of a level. Needs three channels."""
+    cdef Py_ssize_t height = image.shape[0], width = image.shape[1]
+    cdef const byte* pixels = &image[0, 0, 0]
+    cdef word* rows = &scratch[0]
+    cdef word* level = rows + 6 * width + 12
+    cdef unsigned int[3][256] tallies
+    cdef Py_ssize_t index, octave, channel, code, below
+    cdef double wanted
+    with nogil:
+        for index in range(3 * height * width):
+            level[index] = pixels[index] << 4
+        for octave in range(quantiles.shape[0]):
+            memset(tallies, 0, sizeof(tallies))
+            _octave(level, height, width, level + 3 * height * width, rows, tallies)
+            for channel in range(3):
+                code = below = 0
+                for index in range(shares.shape[0]):
+                    wanted = shares[index] * ((height + 1) // 2 * width)
+                    while below + tallies[channel][code] < wanted:
+                        below += tallies[channel][code]
+                        code += 1
+                    quantiles[octave, channel, index] = code + (wanted - below) / tallies[channel][code]
+            level += 3 * height * width
+            height, width = (height + 1) // 2, (width + 1) // 2
+
+
+cdef inline void _add_edges(const byte* up, const byte* middle, const byte* down, float* steep,
+                            float* strength, float* out, Py_ssize_t width) noexcept nogil:
+    """Add to `out` how clearly each pixel is on the crest of an upright edge, from 0 to 1."""
+    cdef Py_ssize_t x
+    cdef float across, along
+    for x in range(1, width - 1):
+        across = fabsf(up[x + 1] - up[x - 1] + 2 * (middle[x + 1] - middle[x - 1]) + down[x + 1] - down[x - 1])
+        along = fabsf(down[x - 1] - up[x - 1] + 2 * (down[x] - up[x]) + down[x + 1] - up[x + 1])
+        steep[x] = across
+        strength[x] = (across - <float>1.5 * along) / (across + 20)
+    for x in range(1, width - 1):
+        out[x] += strength[x] * ((strength[x] > 0) & (steep[x] >= steep[x - 1]) & (steep[x] >= steep[x + 1]))
+
+
+cdef inline void _add(const float* row, float* total, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(width):
+        total[x] += row[x]
+
+
+cdef inline void _keep_best(const float* total, float scale, float* best, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef float value
+    for x in range(width - 1):
+        value = scale * (total[x] + total[x + 1])  # a line may waver between two columns
+        best[x] = value if value > best[x] else best[x]
+
+
+def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, float[:, ::1] bands,
+                  float[:, ::1] rows, float[:, ::1] best):
+    """Find the best straight line through each column, over the middle half and the whole height.
+
+    Edges are first summed over bands of four rows, in the middle of the zeroed, wider `bands`.
+    A line of slope s passes through column x + starts[s, band] of each.
+    """
+    cdef Py_ssize_t height = image.shape[0], width = image.shape[1], count = bands.shape[0]
+    cdef Py_ssize_t margin = (bands.shape[1] - width) // 2, quarter = count // 4
+    cdef float* total = &rows[2, 0]
+    cdef Py_ssize_t y, slope, band
+    with nogil:
+        for y in range(1, min(height - 1, 4 * count)):
+            _add_edges(&image[y - 1, 0], &image[y, 0], &image[y + 1, 0], &rows[0, 0], &rows[1, 0],
+                       &bands[y // 4, margin], width)
+        for slope in range(starts.shape[0]):
+            memset(total, 0, width * sizeof(float))
+            for band in range(quarter, count - quarter):
+                _add(&bands[band, starts[slope, band]], total, width)
+            _keep_best(total, <float>0.25 / (count - 2 * quarter), &best[0, 0], width)
+            for band in range(quarter):
+                _add(&bands[band, starts[slope, band]], total, width)
+                _add(&bands[count - 1 - band, starts[slope, count - 1 - band]], total, width)
+            _keep_best(total, <float>0.25 / count, &best[1, 0], width)

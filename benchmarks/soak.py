@@ -2,20 +2,21 @@
 
     python benchmarks/soak.py [--frames 1000000] [--model F]
 
-Exits with 1 if memory or open files grow. The simulated camera's worker is never harmed, so a
+Exits with 1 if memory or open files grow. The first camera's worker is never harmed, so a
 leak in it has the whole run to show. The faults fall on a second camera, which is a real stream,
 and on the subscribers, the config and the control socket.
 """
 
-import itertools
 import signal
 import socket
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import click
+import cv2
 import psutil
 import zmq
 
@@ -25,9 +26,10 @@ from daemon_support import Daemon, camera_table
 from fault_support import moving_person
 from stream_support import MjpegCamera
 
+from liveness.capture.scene import Scene, parse_acts
 from liveness.errors import LivenessError
 
-SCENE = "simulated:person=40,print=20,stranger=20,phone=19,slide=1"
+SCENE = "person=12,print=6,stranger=6,phone=6"
 SIZE = (320, 240)
 SUBSCRIBERS = 50
 SAMPLES = 50
@@ -38,7 +40,7 @@ class Soak:
     def __init__(self, daemon, stream, config):
         self.daemon, self.stream, self.config = daemon, stream, config
         self.context = zmq.Context()
-        # Subscriber 0 counts the faces; 1 to 9 never read, like paused ones.
+        # Subscriber 0 counts the faces; 1 to 24 never read, like paused ones.
         self.subscribers = [self.subscribe() for _ in range(SUBSCRIBERS)]
         self.scored = 0
 
@@ -57,7 +59,7 @@ class Soak:
                 captured = body.partition(b'"captured":')[2].partition(b",")[0]
                 self.scored += captured != last  # a heartbeat repeats its frame
                 last = captured
-        for subscriber in self.subscribers[10:]:
+        for subscriber in self.subscribers[25:]:
             try:
                 while True:
                     subscriber.recv(zmq.DONTWAIT)
@@ -72,7 +74,7 @@ class Soak:
             for blow in (signal.SIGKILL, signal.SIGSTOP):
                 if worker := self.daemon.camera("stream").worker:
                     yield psutil.Process(worker).send_signal(blow)
-            for index in range(5, 15):
+            for index in range(20, 30):
                 self.subscribers[index].close()
                 self.subscribers[index] = self.subscribe()
             yield self.garbage()
@@ -101,21 +103,29 @@ class Soak:
         return [p.memory_info().rss / 1e6 for p in processes] + [p.num_fds() for p in processes]
 
     def run(self, frames):
-        samples, faults, count = [], self.faults(), itertools.count(1)
+        samples, faults, count = [], self.faults(), 0
         due = time.monotonic()
         print("scored frames, supervisor MB, worker MB, supervisor files, worker files")
         while self.scored < frames:
             time.sleep(0.1)
             self.read()
             if time.monotonic() > due:
-                next(faults), next(count)
-                due = time.monotonic() + 6
+                next(faults)
+                due, count = time.monotonic() + 6, count + 1
             if self.scored >= (len(samples) + 1) * frames / SAMPLES:
                 samples.append(self.sample())
                 print(self.scored, *(f"{value:.1f}" for value in samples[-1]), flush=True)
         faults.close()
         self.context.destroy()
-        return samples, next(count) - 1
+        return samples, count
+
+
+def film(folder):
+    """Draw the frames once, as drawing one costs about as much as judging it."""
+    scene = Scene(parse_acts(SCENE), SIZE)
+    for number in range(int(scene.seconds * 30)):
+        cv2.imwrite(f"{folder}/{number}.bmp", scene.frame_at(number / 30))
+    return folder
 
 
 def stays_flat(samples):
@@ -134,8 +144,8 @@ def stays_flat(samples):
 @click.option("--model", type=click.Path(exists=True, resolve_path=True))
 def main(frames, model):
     files = {"model": model} if model else {}
-    with MjpegCamera(moving_person(SIZE), fps=5) as stream:
-        config = camera_table(SCENE, size=SIZE, loop=True, realtime=False, **files)
+    with tempfile.TemporaryDirectory() as folder, MjpegCamera(moving_person(SIZE), 5) as stream:
+        config = camera_table(film(folder), loop=True, realtime=False, **files)
         config += camera_table(stream.url, "stream", **files) + "[metrics]\nport = 0\n"
         with Daemon(config) as daemon:
             worker, began = daemon.camera("door").worker, time.monotonic()

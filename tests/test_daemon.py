@@ -170,9 +170,16 @@ def test_reload_keeps_the_old_config_unless_the_new_one_works(scene_model):
         listener.wait_for(camera="back", state="no_face")
         assert daemon.camera("door").worker == worker
 
+        track = listener.wait_for(state="live")["faces"][0]["track"]
+        daemon.write_config(camera_table("simulated:stranger=600", model=scene_model) + back)
+        daemon.control.reload()
+        wait_until(lambda: not psutil.pid_exists(worker))
+        switched = listener.wait_for(since=0, camera="door", reason="restarting")["received"]
+        assert listener.wait_for(since=switched, state="live")["faces"][0]["track"] > track
+
         daemon.write_config(back)
+        asked = time.time()
         assert daemon.control.reload() == ""
-        assert not psutil.pid_exists(worker)
-        last = listener.wait_for(since=0, camera="door", reason="restarting")
+        last = listener.wait_for(since=asked, camera="door", reason="restarting")
         listener.wait_for(since=time.time() + 0.3, camera="back")
         assert listener.matching(camera="door")[-1] == last

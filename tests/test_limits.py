@@ -77,8 +77,8 @@ def test_huge_frames_and_requests_are_refused_and_five_megapixels_are_not(model)
 def test_a_crowd_past_the_limit_is_undecided(tmp_path, model):
     draw = moving_person()
     for number in range(6):
-        face = draw(number / 5)[90:290, 220:420]
-        cv2.imwrite(str(tmp_path / f"{number}.bmp"), np.tile(face, (3, 5, 1)))
+        face = draw(number / 5)[100:330, 220:420]
+        cv2.imwrite(str(tmp_path / f"{number}.bmp"), np.tile(face, (2, 7, 1)))
     with Daemon(camera_table(tmp_path, model=model, loop=True, fps=5), prefix=CAP) as daemon:
         listener = daemon.listen()
         for _ in range(8):

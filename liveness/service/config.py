@@ -147,7 +147,7 @@ def _in_plain_words(message: str) -> str:
     elif where.endswith("format"):
         text = 'must be four letters, such as "MJPG" or "YUYV"'
     elif where == "version":
-        text = "this release reads only version 1"
+        text = "this release reads only version 1, written without quotes"
     text = re.sub(r"Expected `str` matching regex .*", "must be one line of text", text)
     text = text.replace(" | null", "").replace("`object`", "a table").replace("Object ", "")
     return f"{where}: {text[0].lower()}{text[1:]}"

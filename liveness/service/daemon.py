@@ -23,6 +23,7 @@ from liveness.service.outputs import Outputs
 from liveness.service.reports import Orders
 from liveness.service.station import HEARTBEAT, Station
 from liveness.service.systemd import Notifier
+from liveness.service.worker_process import reap
 
 log = logging.getLogger(__name__)
 _READ, _WRITE = int(zmq.POLLIN), int(zmq.POLLOUT)
@@ -80,6 +81,7 @@ class Daemon:
             self._continue_reload(self._reload)
         elif self._control.reload_asked and self._ready:
             self._begin_reload()
+        reap()
         self._notifier.feed_watchdog(time.monotonic())
 
     def _wait(self) -> set[object]:
@@ -137,9 +139,9 @@ class Daemon:
         try:
             trial.config = load_config(self._path, **self._overrides)
             for camera in trial.config.camera:
-                station = next((old for old in self._stations if old.serves(camera)), None)
-                if station is None:
-                    trial.fresh.append(station := Station(camera))
+                station = next((old for old in self._stations if old.name == camera.name), None)
+                if station is None or not station.serves(camera):
+                    trial.fresh.append(station := Station(camera, predecessor=station))
                 trial.stations.append(station)
         except (LivenessError, OSError) as error:
             self._refuse_reload(trial, str(error))
@@ -172,9 +174,6 @@ class Daemon:
             if old not in stations:
                 self._say_goodbye(old, "restarting")
                 old.stop()
-                for new in stations:
-                    if new.name == old.name:
-                        new.succeed(old)
         self._stations = stations
 
     def _say_goodbye(self, station: Station, reason: str) -> None:
@@ -188,6 +187,7 @@ class Daemon:
         finally:
             for station in [*self._stations, *(self._reload.fresh if self._reload else ())]:
                 station.stop()
+            reap(patience=0.8)
 
     def _handle_signals(self) -> None:
         had_terminal = os.isatty(2)

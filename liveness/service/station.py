@@ -11,7 +11,7 @@ from liveness.protocol import LIFETIME
 from liveness.service.camera_config import CameraConfig, fingerprint
 from liveness.service.control import CameraStatus
 from liveness.service.pauses import Backoff
-from liveness.service.reports import Down, Finished, Orders, Seen, Setup
+from liveness.service.reports import Alive, Down, Finished, Orders, Seen, Setup
 from liveness.service.worker_process import WorkerProcess
 
 HEARTBEAT = 0.2
@@ -22,17 +22,21 @@ log = logging.getLogger(__name__)
 class Station:
     """Keeps a worker running until it is `over`: its recording has ended or its files are bad."""
 
-    def __init__(self, camera: CameraConfig) -> None:
+    def __init__(self, camera: CameraConfig, predecessor: "Station | None" = None) -> None:
         self.camera, self.name = camera, camera.name
         self.setup = Setup()
         self.due = 0.0
         """When the next verdict has to go out, frame or no frame."""
         self._calibrating = False
+        self._behind = False
+        """The worker has frames, but judges them too slowly: not the camera's fault."""
         self.loaded = self.over = False
         self.failure: str | None = None
         """Why the station is `over`, unless its recording has simply ended."""
         self._files = _fingerprints(camera)
-        self._policy, self._next_track = Policy(), 1
+        # A reload keeps the evidence against faces. The old worker still numbers tracks meanwhile.
+        self._policy: Policy = predecessor._policy if predecessor else Policy()
+        self._next_track: int = predecessor._next_track + 100_000 if predecessor else 1
         self._backoff, self._restart_at = Backoff(longest=10.0), math.inf
         self._down: Down | None = Down("starting", "")
         self._decision = Decision("camera_down", "starting", time.monotonic())
@@ -43,10 +47,6 @@ class Station:
     def serves(self, camera: CameraConfig) -> bool:
         """Say whether a new station for `camera` would be the same as this one."""
         return camera == self.camera and _fingerprints(camera) == self._files and not self.over
-
-    def succeed(self, other: "Station") -> None:
-        """Take over the evidence against faces, so that a reload does not wipe the slate."""
-        self._policy, self._next_track = other._policy, other._next_track
 
     def order(self, orders: Orders) -> None:
         if self.worker:
@@ -65,6 +65,8 @@ class Station:
             if isinstance(report, Seen):
                 self._count(report)
                 yield report
+            elif isinstance(report, Alive):
+                self._behind = False
             elif isinstance(report, Setup):
                 self._adopt(report)
             elif isinstance(report, Down):
@@ -77,9 +79,13 @@ class Station:
         """Return the verdict to publish now."""
         now = time.monotonic()
         decision = self._policy.step(seen.sighting if seen else None, now)
+        if seen:
+            self._behind = decision.reason == "stale"
         veto = "calibrating" if self._calibrating else self.setup.fault
         if self._down:
             decision = Decision("camera_down", self._down.reason, now)
+        elif decision.reason == "no_frames" and self._behind:
+            decision = Decision("undecided", "stale", now)
         elif veto and decision.state != "camera_down":
             faces = tuple(replace(face, state="undecided", reason=veto) for face in decision.faces)
             decision = Decision("undecided", veto, decision.captured, faces)

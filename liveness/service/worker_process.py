@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from liveness.capture.source import MAX_FRAME_PIXELS
 from liveness.service.camera_config import CameraConfig
@@ -14,7 +15,7 @@ from liveness.service.reports import Alive, Finished, Job, Orders, Report
 
 SILENCE = 3.0
 """Seconds without a word after which a worker counts as hung."""
-LOADING = 60.0
+LOADING = STARVED = 60.0
 
 _ENVIRONMENT = {
     # Whatever the operator has set: these libraries' diagnostics quote stream passwords.
@@ -24,7 +25,16 @@ _ENVIRONMENT = {
     # The reader thread would get a heap of its own, which only adds memory.
     "MALLOC_ARENA_MAX": "1",
 }
-_unburied: list[subprocess.Popen[bytes]] = []
+_killed: list[subprocess.Popen[bytes]] = []
+
+
+def reap(patience: float = 0.0) -> None:
+    """Collect the killed workers that have ended. One stuck in the kernel is left for next time."""
+    deadline = time.monotonic() + patience
+    for process in _killed.copy():
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+            _killed.remove(process)
 
 
 class WorkerProcess:
@@ -72,19 +82,26 @@ class WorkerProcess:
             last, self._loaded = reports[-1], True
             patient = self._orders is None or (isinstance(last, Alive) and last.loading)
             self._deadline = now + (LOADING if patient else SILENCE)
-        return reports if now < self._deadline else [Finished("the worker hangs", crashed=True)]
+        # One that is only short of CPU would not be helped by having to load everything again.
+        if now < self._deadline or (now < self._deadline + STARVED and self._is_runnable()):
+            return reports
+        return [Finished("the worker hangs", crashed=True)]
 
-    def kill(self, wait: float = 0.1) -> None:
-        """A worker holds nothing that needs saving. One stuck in the kernel is reaped later."""
+    def kill(self) -> None:
+        """A worker holds nothing that needs saving. Call `reap` afterwards."""
         self._channel.close()
         self._process.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(wait)
-        _unburied[:] = [p for p in (*_unburied, self._process) if p.poll() is None]
+        _killed.append(self._process)
 
     def _send(self, message: Job | Orders) -> None:
         with contextlib.suppress(ChannelClosed):  # `reports` will notice
             self._channel.send(message)
+
+    def _is_runnable(self) -> bool:
+        with contextlib.suppress(OSError):
+            threads = Path(f"/proc/{self.pid}/task").glob("*/status")
+            return any(b"State:\tR" in thread.read_bytes() for thread in threads)
+        return False
 
     def _cause(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):

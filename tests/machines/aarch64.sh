@@ -18,7 +18,7 @@ mkdir -p "$work"
 python=$(readlink "$root/usr/bin/python3")
 version=${python#python}
 [ -d "$work/packages" ] || python -m pip install --quiet --target "$work/packages" --no-compile \
-    --only-binary :all: --python-version "$version" \
+    --no-warn-conflicts --only-binary :all: --python-version "$version" \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
     numpy 'opencv-python-headless>=5,<6' msgspec scikit-image pytest pytest-timeout hypothesis
 

@@ -17,7 +17,7 @@ check() { # NAME COMMAND...: passes once the command succeeds
     local name=$1 deadline=$((SECONDS + 180))
     shift
     until "$@" > /tmp/output 2>&1; do
-        [ $SECONDS -lt $deadline ] || { echo "FAILED: $name"; cat /tmp/output; return 1; }
+        [ $SECONDS -lt $deadline ] || { echo "FAILED: $name"; tail -3 /tmp/output; return 1; }
         sleep 0.5
     done
     echo "ok: $name"
@@ -38,6 +38,8 @@ source = "$(echo /dev/v4l/by-path/*-video-index0)"
 format = "YUYV"
 size = [650, 490]
 fps = 15
+# Below the picture's clock nothing moves or needs scanning, so an emulated CPU keeps up.
+region = [0, 240, 240, 240]
 TOML
 if [ -e /mnt/model.npz ]; then
     install -m 644 /mnt/model.npz /opt/model.npz
@@ -67,10 +69,10 @@ check "a bad reload is refused" logged "the old config stays"
 check "and the old config serves" verdict '"no_face"'
 liveness keygen /etc/liveness/daemon.key > /dev/null
 chown liveness /etc/liveness/daemon.key
-sed -i 's/^fps = 15/&\nrotation = 90/; /nonsense/d' /etc/liveness/service.toml
+sed -i 's/^region.*/rotation = 90\nregion = [0, 240, 200, 400]/; /nonsense/d' /etc/liveness/service.toml
 printf '[remote]\nendpoint = "tcp://127.0.0.1:5570"\nkey = "daemon.key"\n' >> /etc/liveness/service.toml
 systemctl reload liveness
-check "a good reload is applied" logged "judging 480x640"
+check "a good reload is applied" logged "judging 200x400"
 check "its remote socket is bound" bash -c ': < /dev/tcp/127.0.0.1/5570'
 
 v4l2-ctl --set-ctrl osd_text_mode=2 # without its clock, the test picture stands still

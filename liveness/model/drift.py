@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from liveness.images import Array
 from liveness.model.base import Model
 from liveness.model.svm import SvmClassifier
 from liveness.sighting import Sighting
@@ -12,17 +13,20 @@ SITE_GROUPS_FROM = 10_000
 """Anchors recorded at the door have group numbers from here up; lower ones came with the model."""
 _EVERY = 1.0
 _WINDOW = 60
-_FAR_SHARE = 0.8
+_BEGINS, _ENDS = 0.8, 0.5
+"""Shares of the window. They differ so that the status does not flicker."""
 _MOST_ANCHORS = 400
+_MARGIN = 1.25
 
 
 class DriftWatch:
     """Says `drifted` when most of the last minute of faces lay far from every recorded take.
 
-    Far is further than nearly all recorded frames are from the other takes.
+    Far is further than most recorded frames are from the other takes.
     """
 
     def __init__(self, model: Model) -> None:
+        self.drifted = False
         self._far: deque[bool] = deque(maxlen=_WINDOW)
         self._due = -np.inf
         self._site = np.empty((0, 0), np.float32)
@@ -36,17 +40,16 @@ class DriftWatch:
                     self._distances(vector)[site.groups != group].min()
                     for vector, group in zip(self._site, site.groups, strict=True)
                 ]
-                self._reach = 1.25 * np.quantile(apart, 0.9)
+                self._reach = _MARGIN * np.quantile(apart, 0.9)
 
     def see(self, sighting: Sighting) -> None:
-        if len(self._site) and sighting.faces and sighting.captured >= self._due:
+        """A face too poor to judge, as in night infrared, has its own reason and is skipped."""
+        face = sighting.faces[0] if sighting.faces else None
+        if len(self._site) and face and not face.gate and sighting.captured >= self._due:
             self._due = sighting.captured + _EVERY
-            vector = np.frombuffer(sighting.faces[0].vector, np.float32)
+            vector = np.frombuffer(face.vector, np.float32)
             self._far.append(bool(self._distances(vector).min() > self._reach))
+            self.drifted = sum(self._far) >= (_ENDS if self.drifted else _BEGINS) * _WINDOW
 
-    @property
-    def drifted(self) -> bool:
-        return sum(self._far) >= _FAR_SHARE * _WINDOW
-
-    def _distances(self, vector: np.ndarray) -> np.ndarray:
+    def _distances(self, vector: Array) -> Array:
         return np.asarray(np.linalg.norm(self._site - vector, axis=1))

@@ -1,0 +1,139 @@
+"""The anchored fit: the model's own samples plus the door's, with each part left out in turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liveness.images import Array
+from liveness.model.drift import SITE_GROUPS_FROM
+from liveness.model.svm import STORED, Anchors, Machine
+from liveness.training.calibration.contents import Contents, as_anchors, joined
+from liveness.training.calibration.footage import Footage, evenly
+from liveness.training.solver import Solver
+
+_TAKE_FOLDS, _ANCHOR_FOLDS = 4, 3
+_FULL_TAKE = 30
+"""A take with fewer frames weighs less than the others."""
+_MOST_FITTED = 2000
+"""More frames than this are all scored, but thinned for the fit."""
+_STAND_INS = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Weights are relative to all of the model's own anchors together."""
+
+    site_weight: float = 0.2
+    stand_in_weight: float = 0.02
+    """For each kind of attack that the model knows and nobody recorded."""
+    support_vectors: int = 1000
+
+
+class Refit:
+    """Fits for one set of takes. Scores are the machine's alone, without a second opinion."""
+
+    def __init__(self, contents: Contents, takes: Sequence[Footage], settings: Settings) -> None:
+        self._base, self._take_folds = contents.base, _take_folds(takes)
+        total = float(self._base.weights.sum())
+        self.site = as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
+        fitted = _some(self.site, _MOST_FITTED)
+        stand_ins = _stand_ins(self._base, fitted, settings.stand_in_weight * total)
+        samples = joined([self._base, fitted, *stand_ins])
+        self._groups = samples.groups
+        classifier = contents.classifier
+        self._solver = Solver(
+            samples, classifier.machine.gamma, classifier.penalty, settings.support_vectors
+        )
+
+    def machine(self, calibrated: bool = True) -> Machine:
+        return self._solver.machine(self._rows(calibrated))
+
+    def left_out_takes(self) -> Array:
+        """Score each of the door's frames with a fit that never saw its take."""
+        folds = self._take_folds[self.site.groups - SITE_GROUPS_FROM]
+        return self._left_out(self.site, folds, self._rows(True))
+
+    def left_out_anchors(self, calibrated: bool = True) -> Array:
+        """Score each of the model's own anchors with a fit that never saw its camera."""
+        return self._left_out(self._base, _anchor_folds(self._base), self._rows(calibrated))
+
+    def _rows(self, calibrated: bool) -> Array:
+        return np.asarray((self._groups < SITE_GROUPS_FROM) | calibrated)
+
+    def _left_out(self, samples: Anchors, folds: Array, rows: Array) -> Array:
+        scores = np.empty(len(folds))
+        for fold in np.unique(folds):
+            inside = folds == fold
+            machine = self._solver.machine(rows & ~np.isin(self._groups, samples.groups[inside]))
+            scores[inside] = score_all(machine, samples.vectors[inside])
+        return scores
+
+
+def score_all(machine: Machine, vectors: Array) -> Array:
+    """Score in pieces, so that the kernel's memory does not grow with the frames."""
+    pieces = np.array_split(vectors.astype(np.float32), len(vectors) // 2000 + 1)
+    return np.concatenate([machine(piece) for piece in pieces]).astype(np.float64)
+
+
+def _take_weights(takes: Sequence[Footage]) -> Array:
+    """Weigh both classes equally, and the kinds of attack equally. The weights sum to 1."""
+    weights = np.array([min(1, len(take.vectors) / _FULL_TAKE) for take in takes], float)
+    kinds = np.array([take.kind for take in takes])
+    attacks = {take.kind for take in takes if not take.live}
+    for kind in set(kinds):
+        share = 0.5 / len(attacks) if kind in attacks else 0.5
+        weights[kinds == kind] *= share / weights[kinds == kind].sum()
+    return weights
+
+
+def _take_folds(takes: Sequence[Footage]) -> Array:
+    """Deal each class out over the folds, so that no fold holds all takes of a label."""
+    folds = np.zeros(len(takes), int)
+    for live in (True, False):
+        rows = [row for row, take in enumerate(takes) if take.live == live]
+        folds[sorted(rows, key=lambda row: takes[row].kind)] = np.arange(len(rows)) % _TAKE_FOLDS
+    return folds
+
+
+def _anchor_folds(base: Anchors) -> Array:
+    """Deal the groups out by the rarest label that each has, which spreads the few with prints."""
+    groups, index = np.unique(base.groups, return_inverse=True)
+    owners = [np.isin(groups, base.groups[base.kinds == kind]) for kind in np.unique(base.kinds)]
+    order = np.lexsort(sorted(owners, key=lambda has: -has.sum()))
+    return np.asarray(np.argsort(order)[index] % _ANCHOR_FOLDS)
+
+
+def _some(samples: Anchors, most: int) -> Anchors:
+    """Keep an even part of the samples, with the weight of the whole."""
+    kept = samples.rows(evenly(len(samples.weights), most))
+    return replace(kept, weights=kept.weights * (samples.weights.sum() / kept.weights.sum()))
+
+
+def _stand_ins(base: Anchors, site: Anchors, weight: float) -> list[Anchors]:
+    """Make up attacks of each kind that was not recorded, as this camera might see them.
+
+    Without them, the fit may learn that whatever this camera shows, but for the recorded attacks,
+    is live. Each is a live frame of the door, moved as that kind moves faces on another camera.
+    Each keeps its frame's group, so it is left out with that take.
+    """
+    people = _some(site.rows(site.live), _STAND_INS)
+    count, made = len(people.weights), []
+    for kind in sorted(set(base.kinds[~base.live]) - set(site.kinds)):
+        moves = [
+            _centre(base, group, base.kinds == kind) - _centre(base, group, base.live)
+            for group in np.intersect1d(base.groups[base.kinds == kind], base.groups[base.live])
+        ]
+        if moves:
+            vectors = (people.vectors + np.array(moves)[np.arange(count) % len(moves)]).astype(
+                STORED
+            )
+            weights = people.weights * np.float32(weight / people.weights.sum())
+            made.append(
+                replace(people, vectors=vectors, kinds=np.full(count, kind), weights=weights)
+            )
+    return made
+
+
+def _centre(samples: Anchors, group: int, chosen: Array) -> Array:
+    return np.asarray(samples.vectors[chosen & (samples.groups == group)].mean(0, np.float32))

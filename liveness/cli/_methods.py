@@ -1,6 +1,6 @@
 """The options of the papers' methods, which `evaluate` and `train` share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +39,9 @@ def method_options(function: Function) -> Function:
     return function
 
 
-def choice(name: str, values: Collection[object], default: object, text: str) -> Any:
+def choice(
+    name: str, values: Collection[object], default: object, text: str
+) -> Callable[[Function], Function]:
     return click.option(
         name, type=click.Choice(values), default=default, show_default=True, help=text
     )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _OWN_OPTIONS = {
     "mblbp": (*MBLBP_OPTIONS, "sweep", "landmarks", "folds"),
     "iqa-ovlbp": ("measure",),
+    "liveness": ("all_cues",),
 }
 
 
@@ -34,6 +35,7 @@ _OWN_OPTIONS = {
     type=click.FloatRange(0.1, 1000),
     help="Rate of own recordings that are folders of frames.  [default: 30]",
 )
+@click.option("--all-cues", is_flag=True, help="liveness: do not choose among the cues.")
 @click.option("--sweep", is_flag=True, help="mblbp: every configuration, in every scenario.")
 @choice("--folds", ("person", "frame"), "person", "mblbp: how development folds are cut.")
 @choice("--landmarks", (5, 68), 5, "mblbp: 68 needs a model barred from commercial use.")
@@ -79,7 +81,7 @@ def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) 
     if method == "liveness":
         from liveness.training.papers import own_protocol
 
-        return own_protocol.evaluate(experiment, options["second_opinion"])
+        return own_protocol.evaluate(experiment, options["second_opinion"], options["all_cues"])
 
     from liveness.pipeline import ModelFiles
     from liveness.training.evaluation.recordings import score_takes

@@ -44,18 +44,26 @@ class Faces:
         return np.asarray(np.array([take in wanted for take in self.takes])[self.take])
 
     def describe(
-        self, describe: Describe, key: object = None, columns: Array | slice = slice(None)
+        self,
+        describe: Describe,
+        key: object = None,
+        columns: Array | slice = slice(None),
+        only: Sequence[Take] | None = None,
     ) -> Array:
         """Return `describe(frame, pose)[columns]` for each frame, or zeros where there is no face.
 
-        With a `key` the results are cached, so give none for pictures.
+        With a `key` the results are cached, so give none for pictures. Frames outside the takes
+        in `only` get zeros too.
         """
-        calls = [(*each, describe, key) for each in zip(self.takes, self.poses, strict=True)]
+        rows = self.found & self.among(self.takes if only is None else only)
+        calls = [(self.takes[i], self.poses[i], describe, key) for i in np.unique(self.take[rows])]
+        if not calls:
+            raise LivenessError("no face was found in a whole part of the data")
         described = in_parallel(_describe_job, calls, "features", self.jobs)
-        values = np.concatenate([part[:, columns].copy() for part in described if len(part)])
-        rows = np.zeros((len(self.found), *values.shape[1:]), values.dtype)
-        rows[self.found] = values
-        return rows
+        values = np.concatenate([part[:, columns].copy() for part in described])
+        everything = np.zeros((len(rows), *values.shape[1:]), values.dtype)
+        everything[rows] = values
+        return everything
 
     def scored(self, rows: Array, scores: Array, threshold: float) -> Scores:
         """Label the `scores` of the frames in the mask `rows`."""

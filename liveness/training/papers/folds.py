@@ -40,10 +40,14 @@ def left_out_splits(takes: Sequence[Take], together: Sequence[Sequence[str]] = (
     ]
 
 
-def _take_folds(takes: Sequence[Take], together: Sequence[Sequence[str]]) -> Array:
+def among_cameras(together: Sequence[Sequence[str]], takes: Sequence[Take]) -> list[list[str]]:
+    """Drop from `together` the cameras that a part of the data lacks."""
     cameras = {take.camera for take in takes}
-    present = [[name for name in names if name in cameras] for names in together]
-    groups, _ = group_takes(takes, [names for names in present if names])
+    return [kept for names in together if (kept := [name for name in names if name in cameras])]
+
+
+def _take_folds(takes: Sequence[Take], together: Sequence[Sequence[str]]) -> Array:
+    groups, _ = group_takes(takes, among_cameras(together, takes))
     # Deal out the groups with live takes first and those with attacks last, to spread both.
     live = np.array([take.live for take in takes])
     sides = (np.bincount(groups, ~live) > 0).astype(int) - (np.bincount(groups, live) > 0)

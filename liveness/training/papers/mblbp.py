@@ -67,12 +67,12 @@ def finest_counts(
     key = code_stamp("faces/*.py", "features/*.py", "training/papers/mblbp.py", "*/*/regions68.py")
     columns = np.array([counted.index(part) for part in parts])
     return faces.describe(
-        _Counter(Configuration("+".join(counted)).recipe, landmarks), key, columns
+        FinestCounter(Configuration("+".join(counted)).recipe, landmarks), key, columns
     )
 
 
 @dataclass(frozen=True)
-class _Counter:
+class FinestCounter:
     recipe: Recipe
     landmarks: int
 

@@ -1,0 +1,61 @@
+"""Choosing, on a training set alone, the cues that carry over from one session to another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from liveness.images import Array
+from liveness.training.papers.exact_svm import ExactSvm
+from liveness.training.samples import Samples, Sampling
+from liveness.training.takes import Take
+
+
+@dataclass(frozen=True)
+class _Trial:
+    cues: tuple[int, ...]
+    augment: bool
+    separation: float
+
+
+def has_sessions(takes: Sequence[Take]) -> bool:
+    """Whether there are several sessions, each with live takes and attacks."""
+    sessions = {take.session for take in takes}
+    return len(sessions) > 1 and len({(t.session, t.live) for t in takes}) == 2 * len(sessions)
+
+
+def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> Sampling:
+    """Add cues one at a time while that separates the classes better on left-out sessions.
+
+    That is done with and without augmentation, and the better of both is returned.
+    """
+    recipe = sampling.recipe
+    families = np.split(samples.features, np.cumsum(recipe.sizes())[:-1], axis=1)
+    scaled = [family / max(family.var(axis=0).sum(), 1e-6) ** 0.5 for family in families]
+    sessions = np.array([take.session for take in takes])[samples.takes]
+
+    def trial(cues: tuple[int, ...], augment: bool) -> _Trial:
+        features, scores = np.hstack([scaled[cue] for cue in cues]), np.zeros(len(sessions))
+        for session in np.unique(sessions):
+            known, held = (sessions != session) & (samples.real | augment), sessions == session
+            svm = ExactSvm(features[known], samples.live[known], pca=False)
+            scores[held & samples.real] = svm(features[held & samples.real])
+        return _Trial(cues, augment, separation(scores[samples.real], samples.live[samples.real]))
+
+    def grown(start: _Trial) -> _Trial:
+        unused = [cue for cue in range(len(scaled)) if cue not in start.cues]
+        trials = [start, *(trial((*start.cues, cue), start.augment) for cue in unused)]
+        best = max(trials, key=lambda each: each.separation)
+        return start if best is start else grown(best)
+
+    ends = [grown(_Trial((), augment, -np.inf)) for augment in (False, True)]
+    best = max(ends, key=lambda each: each.separation)
+    chosen = msgspec.structs.replace(recipe, cues=tuple(recipe.cues[c] for c in sorted(best.cues)))
+    return replace(sampling, recipe=chosen, augment=best.augment)
+
+
+def separation(scores: Array, live: Array) -> float:
+    """Return d', the gap between the classes' means in deviations. It still ranks at no error."""
+    deviation = np.sqrt((scores[live].var() + scores[~live].var()) / 2)
+    return float((scores[live].mean() - scores[~live].mean()) / (deviation + 1e-9))

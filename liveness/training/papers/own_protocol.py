@@ -1,0 +1,80 @@
+"""The product's own recipe, trained and tested by a dataset's protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
+from liveness.images import Array
+from liveness.model.base import Model
+from liveness.model.second_opinion import SecondOpinion
+from liveness.training import metrics
+from liveness.training.evaluation.tables import Table
+from liveness.training.fit import fit_model
+from liveness.training.papers.cue_choice import choose_cues, has_sessions
+from liveness.training.papers.experiment import Experiment, Result, pooled
+from liveness.training.papers.faces import find_faces
+from liveness.training.papers.folds import among_cameras, require_both_classes
+from liveness.training.recipes import RECIPE
+from liveness.training.samples import Sampling, collect
+from liveness.training.takes import Take
+
+_FRAMES = 400
+"""For each label of a public dataset, which counts as one camera."""
+_second_opinion = cache(SecondOpinion)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    model: Model
+    second_opinion: Path | None
+
+    @property
+    def threshold(self) -> float:
+        return (self.model.fusion or self.model).bounds.threshold
+
+    def __call__(self, frame: Frame, pose: Pose) -> Array:
+        score = self.model.classifier.judge(frame, pose)[0]
+        if self.model.fusion and self.second_opinion:
+            score += self.model.fusion.weight * _second_opinion(self.second_opinion)(frame, pose)
+        return np.array([score])
+
+
+def evaluate(
+    experiment: Experiment, second_opinion: Path | None = None, all_cues: bool = False
+) -> Result:
+    """Fit as `liveness train` does. Where the training set has sessions, first choose the cues."""
+    splits, parts, choices, rows = experiment.splits, [], [], []
+    held = list(dict.fromkeys(take for split in splits for take in (*split.dev, *split.test)))
+    faces = find_faces(held, experiment.selection, experiment.detector, experiment.jobs)
+    frames = _FRAMES if experiment.dataset else Sampling(RECIPE).frames
+    whole = Sampling(RECIPE, frames, True, experiment.detector, second_opinion)
+    for split in splits:
+        model, sampling = _train(experiment, split.train, whole, all_cues)
+        judge = _Judge(model, second_opinion)
+        scores = faces.describe(judge, only=[*split.dev, *split.test])[:, 0]
+        threshold, test = judge.threshold, faces.among(split.test)
+        if split.dev:
+            dev = faces.among(split.dev) & faces.found
+            require_both_classes(faces.live[dev], "the development set")
+            threshold = metrics.eer_threshold(scores[dev], faces.live[dev])
+        parts.append(faces.scored(test, scores[test], threshold))
+        cues = [f"{cue.kind} {cue.colours} {cue.region}" for cue in sampling.recipe.cues]
+        choices.append({"cues": cues, "augmented": sampling.augment})
+        rows.append(["yes" if sampling.augment else "no", ", ".join(cues)])
+    table = Table("Recipe of each split", ["augmented", "cues"], rows)
+    return pooled(f"liveness on {experiment.name}", parts, {"recipes": choices}, [table])
+
+
+def _train(
+    experiment: Experiment, takes: Sequence[Take], sampling: Sampling, all_cues: bool
+) -> tuple[Model, Sampling]:
+    if not all_cues and has_sessions(takes):
+        sampling = choose_cues(takes, collect(takes, sampling, experiment.jobs), sampling)
+    samples = collect(takes, sampling, experiment.jobs)
+    together = among_cameras(experiment.together, takes)
+    return fit_model(takes, samples, sampling.recipe, together), sampling

@@ -139,7 +139,7 @@ def test_a_calibration_outlives_an_upgrade(door, clips, scene_data, tmp_path, mo
 
 def test_recordings_of_another_size_are_not_mixed_in(door, clips, tmp_path):
     small = write_frames(tmp_path / "small", [("person", 9)], 8, 8, size=(480, 360))
-    assert "--fresh drops" in calibrate("--live", small, "--out", door, code=1)
+    assert "--fresh to drop" in calibrate("--live", small, "--out", door, code=1)
     assert "one size" in calibrate("--live", clips["live"][2], small, "--out", door, code=1)
 
 

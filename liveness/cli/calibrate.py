@@ -77,7 +77,7 @@ def _attack_kind(_: click.Context, __: click.Parameter, kind: str | None) -> str
 @click.option("--report", type=FILE, help="The HTML report.  [default: beside the calibration]")
 @click.option(
     "--max-apcer",
-    type=_Number(0, 1),
+    type=_Number(0, 1, max_open=True),
     metavar="SHARE",
     help="The most of any attack kind's frames that may reach the live bound, such as 0.01.",
 )

@@ -75,7 +75,8 @@ class Actions:
         elif contents.takes and not self.fresh and contents.model.binding != binding:
             raise LivenessError(
                 f"the calibration is for {_words(contents.model.binding)}, and these recordings"
-                f" are of {_words(binding)}; --fresh drops its takes"
+                f" are of {_words(binding)};"
+                " check --camera and --config, or give --fresh to drop its takes"
             )
         self._fit_and_switch(
             contents, merged(self._earlier(contents, binding), found.takes), binding
@@ -141,6 +142,8 @@ class Actions:
             self._write_report(outcome, self.report)
         store.switch(model := outcome.model())
         self.dialog.say(f"Calibrated {_words(binding)}: {store.path}")
+        if self.report and self.report.resolve() != store.report.resolve():
+            store.report.unlink(missing_ok=True)  # it describes the calibration before this one
         self._confirm_switch(model)
         if not self.report:
             try:

@@ -153,6 +153,7 @@ def test_live_takes_alone_give_their_own_rates(recordings, scene_model, tmp_path
     [
         (["--report", "/absent/r.html"], "/absent: no such folder"),
         (["--model", "/absent/m.npz"], "cannot read the model"),
+        (["--fps", "nan"], "not a number"),
         (["--attack", "mask"], "no attack kind named 'mask'"),
         (["--scenario", "low"], "only a public dataset has scenarios"),
         (["--region", "nose"], "--region needs --method mblbp"),

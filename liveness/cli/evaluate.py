@@ -1,6 +1,7 @@
 """`liveness evaluate`."""
 
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,8 @@ def command(data: Path, method: str | None, **options: Any) -> None:
         refuse(["second_opinion"], f"is no part of --method {method}")
     if options["sweep"]:
         refuse([*MBLBP_OPTIONS, "scores"], "cannot go with --sweep")
+    if math.isnan(options["fps"] or 0):
+        raise click.BadParameter("not a number", param_hint="--fps")
 
     from liveness.training.papers.experiment import Experiment
     from liveness.training.papers.regions68 import LICENCE

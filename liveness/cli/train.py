@@ -85,4 +85,6 @@ def _fit(takes: list["Take"], method: str, options: dict[str, Any]) -> "Model":
     faces = find_faces(takes, Selection(budget=frames), detector, jobs)
     if method == "mblbp":
         return mblbp_protocol.train(faces, _methods.configuration(options), together)
-    return cascade_protocol.train(faces, options["measure"] or "mse", together)
+    return cascade_protocol.train(
+        faces, options["measure"] or cascade_protocol.PAPER_MEASURE, together
+    )

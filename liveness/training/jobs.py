@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from tqdm import tqdm
 import liveness
 
 Result = TypeVar("Result")
+_LOG_EVERY = 10.0
 
 
 def cache_folder() -> Path:
@@ -68,4 +70,19 @@ def in_parallel(
     results = joblib.Parallel(jobs, return_as="generator")(
         joblib.delayed(function)(*c) for c in calls
     )
-    yield from tqdm(results, title, len(calls), leave=False, mininterval=0.5, disable=None)
+    yield from progress(results, title, len(calls))
+
+
+def progress(items: Iterable[Result], title: str, total: int | None = None) -> Iterable[Result]:
+    """Show a bar on standard error. In a log or a pipe, only long work shows, and seldom."""
+    if sys.stderr.isatty():
+        return tqdm(items, title, total, leave=False, mininterval=0.5)
+    return tqdm(
+        items,
+        title,
+        total,
+        position=0,
+        delay=_LOG_EVERY,
+        mininterval=_LOG_EVERY,
+        maxinterval=_LOG_EVERY,
+    )

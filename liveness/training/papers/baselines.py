@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import RidgeClassifier
 
 from liveness.errors import LivenessError
 from liveness.features.image_quality import MEASURES, References
@@ -16,6 +16,7 @@ from liveness.model.cascade import GRID, CascadeClassifier, lbp_windows
 _ORIENTATIONS = 9
 _CLIP, _EPSILON = 0.2, 1e-5
 _CHUNK = 512
+_SHRINKAGE = 0.1
 
 
 def hog(face: Image) -> Array:
@@ -50,11 +51,16 @@ def distances(method: str, faces: Array, references: Array) -> Array:
 
 
 def fit_cascade(references: Array, live: Array, measure: str) -> CascadeClassifier:
+    """Fit the second stage's LDA.
+
+    With far more features than references it needs shrinkage. For two classes, ridge regression
+    on the labels gives the same axis, without a scatter matrix of features by features.
+    """
     windows = _textures("ovlbp", references)
-    if not any(np.ptp(windows[side], axis=0).any() for side in (live, ~live)):
+    if not (variance := windows.var(axis=0).sum()):
         raise LivenessError("the frames are all alike; record takes with a moving face")
-    lda = LinearDiscriminantAnalysis().fit(windows, live)
-    return CascadeClassifier(references, live, measure, lda.coef_[0])
+    lda = RidgeClassifier(_SHRINKAGE * variance).fit(windows, live)
+    return CascadeClassifier(references, live, measure, lda.coef_.ravel())
 
 
 def _textures(method: str, faces: Array) -> Array:

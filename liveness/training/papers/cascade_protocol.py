@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from liveness.errors import LivenessError
 from liveness.features.image_quality import MEASURES
@@ -15,11 +14,13 @@ from liveness.training import metrics
 from liveness.training.evaluation.scores import Scores
 from liveness.training.evaluation.tables import Table, percent
 from liveness.training.fit import bounds_from
+from liveness.training.jobs import progress
 from liveness.training.papers.baselines import TEXTURES, distances, fit_cascade
 from liveness.training.papers.experiment import Experiment, Result, hter, pooled, shown, spread
 from liveness.training.papers.faces import Faces
 from liveness.training.papers.folds import development_folds, evenly, require_both_classes
 
+PAPER_MEASURE = "mse"
 FRAMES = 10
 """Of each class, for each subject. Half are references and half are tested."""
 PARAMETER_SHARE = 15 / 50
@@ -27,7 +28,7 @@ PEOPLE_SPLITS, FRAME_SPLITS = 3, 10
 _LEAST_SUBJECTS = 3
 _MOST_REFERENCES = 1000
 _LEAST_LIVE_BOUND = 0.01
-_PROTOCOLS = {"shared": "same people", "apart": "people apart"}
+_PROTOCOLS = {"shared": "shared", "apart": "kept apart"}
 
 
 def evaluate(experiment: Experiment, measure: str | None = None) -> Result:
@@ -37,10 +38,12 @@ def evaluate(experiment: Experiment, measure: str | None = None) -> Result:
     pictures = faces.describe(cut_face)
     runs, chosen = _thirty_runs(pictures[subjects.ravel()], measure)
     by_method = defaultdict(list)
-    for split in tqdm(splits, "splits", leave=False, disable=None):
+    for split in progress(splits, "splits"):
         known = _references(faces, experiment.with_faces(split.train, "the training set"))
         test = faces.among(split.test)
-        scored = _all_scores(pictures[test], pictures[known], faces.live[known], measure or "mse")
+        scored = _all_scores(
+            pictures[test], pictures[known], faces.live[known], measure or PAPER_MEASURE
+        )
         for method, scores in scored.items():
             by_method[method].append(faces.scored(test, scores, 0.0))
     joined = {method: Scores.joined(parts) for method, parts in by_method.items()}
@@ -49,7 +52,10 @@ def evaluate(experiment: Experiment, measure: str | None = None) -> Result:
         [method, *(shown(runs[p][method]) for p in _PROTOCOLS), percent(on_split.get(method))]
         for method in runs["shared"]
     ]
-    title = f"HTER; 30 runs on {len(subjects)} {unit}, where stage 1 was {', '.join(chosen)}"
+    title = (
+        f"HTER in 30 runs on {len(subjects)} {unit} (stage 1: {', '.join(chosen)}), "
+        f"and on the test split (stage 1: {measure or PAPER_MEASURE})"
+    )
     table = Table(title, ["method", *_PROTOCOLS.values(), "test split"], rows)
     details = {"subjects": len(subjects), "chosen": chosen, "runs": runs, "split": on_split}
     heading = f"Image quality and overlapped LBP on {experiment.name}"
@@ -107,7 +113,7 @@ def _thirty_runs(
     pictures: Array, measure: str | None
 ) -> tuple[dict[str, dict[str, dict[str, float]]], list[str]]:
     live = np.arange(len(pictures)) // FRAMES % 2 == 0
-    methods = tqdm([*MEASURES, *TEXTURES], "distances", leave=False, disable=None)
+    methods = progress([*MEASURES, *TEXTURES], "distances")
     between = {method: distances(method, pictures, pictures) for method in methods}
 
     def error(method: str, known: Array, tested: Array) -> float:
@@ -117,7 +123,7 @@ def _thirty_runs(
     errors: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in _PROTOCOLS}
     chosen = []
     splits = partitions(len(pictures) // (2 * FRAMES))
-    for setters, runs in tqdm(splits, "runs", PEOPLE_SPLITS, leave=False, disable=None):
+    for setters, runs in progress(splits, "runs", PEOPLE_SPLITS):
         on_setters = {name: error(name, *setters) for name in MEASURES}
         chosen.append(measure or min(on_setters, key=on_setters.__getitem__))
         for protocol, found in errors.items():

@@ -8,7 +8,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from liveness.images import Array
 from liveness.model.base import Model
@@ -18,7 +17,7 @@ from liveness.training.datasets.base import Split
 from liveness.training.evaluation.scores import Scores
 from liveness.training.evaluation.tables import Table, percent
 from liveness.training.fit import bounds_from
-from liveness.training.jobs import code_stamp, file_stamp, remembered
+from liveness.training.jobs import code_stamp, file_stamp, progress, remembered
 from liveness.training.papers.exact_svm import MOST_FRAMES, PENALTY, ExactSvm
 from liveness.training.papers.experiment import Experiment, Result, hter, pooled
 from liveness.training.papers.faces import Faces
@@ -57,7 +56,7 @@ def sweep(experiment: Experiment, landmarks: int = 5) -> tuple[list[dict[str, An
     everything = dataset and not experiment.scenario
     for scenario in dataset.scenarios if dataset and everything else [experiment.scenario]:
         part, cells = replace(experiment, scenario=scenario), []
-        for region in tqdm(PAPER_REGIONS, part.name, leave=False, disable=None):
+        for region in progress(PAPER_REGIONS, part.name):
             configurations = [Configuration(region, n, *v) for n in BLOCKS for v in _VARIANTS]
             for result in _results(part, configurations, landmarks, PARTS):
                 error = hter(result.scores.margin, result.scores.live)
@@ -106,7 +105,7 @@ def _results(
     data = [take.stamp() for take in faces.takes], faces.frame, file_stamp(experiment.detector)
     sources = code_stamp(*_SOURCES)
     inputs = joblib.hash((data, sources, landmarks, experiment.folds, experiment.together))
-    for configuration in tqdm(configurations, "fitting", leave=False, disable=None):
+    for configuration in progress(configurations, "fitting"):
         parts, runs = [], []
         for split in splits:
             masks = [faces.among(part) for part in (split.train, split.dev, split.test)]

@@ -32,7 +32,10 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
     """
     recipe = sampling.recipe
     families = np.split(samples.features, np.cumsum(recipe.sizes())[:-1], axis=1)
-    scaled = [family / max(family.var(axis=0).sum(), 1e-6) ** 0.5 for family in families]
+    scaled = [
+        cue.weight * family / max(family.var(axis=0).sum(), 1e-6) ** 0.5
+        for cue, family in zip(recipe.cues, families, strict=True)
+    ]
     sessions = np.array([take.session for take in takes])[samples.takes]
 
     def trial(cues: tuple[int, ...], augment: bool) -> _Trial:

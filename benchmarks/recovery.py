@@ -4,6 +4,7 @@ python benchmarks/recovery.py
 """
 
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,23 +16,26 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from daemon_support import Daemon, camera_table
 from fault_support import moving_person, save_lenient
-from stream_support import RtspCamera
+from stream_support import RtspCamera, encoding
 
 from liveness.model.file import shipped_model_path
 
-STREAMS = (((640, 480), 5), ((640, 480), 30), ((2560, 1920), 5), ((2560, 1920), 15))
+STREAMS = (((640, 480), 5), ((640, 480), 30), ((2560, 1920), 5), ((2560, 1920), 30))
 
 
-def looped(size, fps):
-    """Draw two seconds beforehand, to leave the CPU to the daemon and the encoder."""
-    draw = moving_person(size)
-    frames = [draw(number / fps) for number in range(2 * fps)]
-    return lambda moment: frames[round(moment * fps) % len(frames)]
+def filmed(folder, size, fps):
+    """Encode two seconds beforehand, as a camera's encoder takes none of the daemon's CPU."""
+    draw, path = moving_person(size), folder / "clip.mp4"
+    command = ["ffmpeg", "-v", "error", "-y", *encoding(draw(0), fps, crf=26), path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+        for number in range(2 * fps):
+            encoder.stdin.write(draw(number / fps).tobytes())
+    return path
 
 
 def time_faults(folder, model):
     with (
-        RtspCamera(folder, looped((640, 480), 15)) as stream,
+        RtspCamera(folder, filmed(folder, (640, 480), 15)) as stream,
         Daemon(camera_table(stream.url, model=model)) as daemon,
     ):
         listener = daemon.listen()
@@ -64,11 +68,11 @@ def time_faults(folder, model):
 
 def time_stream(folder, model, size, fps):
     with (
-        RtspCamera(folder, looped(size, fps), fps) as stream,
+        RtspCamera(folder, filmed(folder, size, fps)) as stream,
         Daemon(camera_table(stream.url, model=model)) as daemon,
     ):
         listener = daemon.listen()
-        listener.wait_for(state="live")
+        time.sleep(4)
         began, frames = time.time(), daemon.camera().frames
         time.sleep(4)
         rate = (daemon.camera().frames - frames) / (time.time() - began)

@@ -39,8 +39,17 @@ def _paced(fps, running):
         moment += 1 / fps
 
 
+def encoding(image, fps, crf):
+    """Return FFmpeg's arguments for H.264 from such frames on its input, a key frame a second."""
+    return (
+        f"-probesize 32 -f rawvideo -pix_fmt bgr24 -s {image.shape[1]}x{image.shape[0]} -r {fps}"
+        f" -i - -c:v libx264 -preset ultrafast -tune zerolatency -threads 1 -crf {crf}"
+        f" -pix_fmt yuv420p -g {fps}"
+    ).split()
+
+
 class RtspCamera:
-    """mediamtx, fed by FFmpeg with `draw(moment)`. SIGSTOP on `server` freezes it."""
+    """mediamtx, fed with `draw(moment)` or a video file. SIGSTOP on `server` freezes it."""
 
     def __init__(self, folder, draw, fps=15):
         assert shutil.which("mediamtx"), "these tests need mediamtx on PATH; see docs/install.md"
@@ -66,14 +75,13 @@ class RtspCamera:
         with log.open("w") as output:
             self.server = subprocess.Popen(["mediamtx", self._config], stdout=output)
         wait_until(self._listening)
-        height, width = self.draw(time.monotonic()).shape[:2]
-        command = (
-            f"ffmpeg -v quiet -probesize 32 -f rawvideo -pix_fmt bgr24 -s {width}x{height}"
-            f" -r {self._fps} -i - -c:v libx264 -preset ultrafast -tune zerolatency -threads 1"
-            f" -crf 12 -pix_fmt yuv420p -g {self._fps} -rtsp_transport tcp -f rtsp"
-            f" rtsp://127.0.0.1:{self._port}/cam"
-        )
-        self._encoder = subprocess.Popen(command.split(), stdin=subprocess.PIPE)
+        if callable(self.draw):
+            source = encoding(self.draw(time.monotonic()), self._fps, crf=12)
+        else:
+            source = ["-re", "-stream_loop", "-1", "-i", self.draw, "-c", "copy"]
+        sink = f"-rtsp_transport tcp -f rtsp rtsp://127.0.0.1:{self._port}/cam".split()
+        command = ["ffmpeg", "-v", "quiet", *source, *sink]
+        self._encoder = subprocess.Popen(command, stdin=subprocess.PIPE)
         self._feeder = threading.Thread(target=self._feed, args=[self._encoder], daemon=True)
         self._feeder.start()
         wait_until(lambda: "is publishing" in log.read_text(), explain=log.read_text)
@@ -91,7 +99,7 @@ class RtspCamera:
 
     def _feed(self, encoder):
         with contextlib.suppress(BrokenPipeError), encoder.stdin as pipe:
-            for moment in _paced(self._fps, lambda: encoder.poll() is None):
+            for moment in _paced(self._fps, lambda: callable(self.draw) and encoder.poll() is None):
                 pipe.write(self.draw(moment).tobytes())
                 pipe.flush()
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import time
 import urllib.request
 
 import cv2
+import pexpect
 import psutil
 import pytest
 from daemon_support import LIVENESS, PATIENCE, Daemon, camera_table, free_port, wait_until
@@ -183,3 +185,16 @@ def test_reload_keeps_the_old_config_unless_the_new_one_works(scene_model):
         last = listener.wait_for(since=asked, camera="door", reason="restarting")
         listener.wait_for(since=time.time() + 0.3, camera="back")
         assert listener.matching(camera="door")[-1] == last
+
+
+def test_closing_its_terminal_ends_the_daemon(scene_model, tmp_path):
+    options = ["--source", PERSON, "--model", str(scene_model), "--publish", "ipc://s"]
+    env = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+    terminal = pexpect.spawn(LIVENESS[0], [*LIVENESS[1:], "run", *options], cwd=tmp_path, env=env)
+    try:
+        terminal.expect("publishing on", timeout=PATIENCE)
+        terminal.ptyproc.fileobj.close()
+        wait_until(lambda: not terminal.isalive())
+        assert not (tmp_path / "s.control").exists()
+    finally:
+        terminal.close(force=True)

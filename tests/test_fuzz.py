@@ -1,6 +1,6 @@
 """Each parser that the project wrote either reads its input or refuses it in its own way.
 
-LIVENESS_FUZZ=20000 runs that many examples for each.
+LIVENESS_FUZZ=2500 runs that many examples for each.
 """
 
 import contextlib

@@ -102,7 +102,7 @@ class Pipeline:
             track.number,
             pose.box(frame.width, frame.height),
             score + self._opinion_weight * opinion,
-            gate(pose, look, track.confidence >= FAIR),
+            gate(frame, pose, look, track.confidence >= FAIR),
             track.stillness.changed(frame, pose, look),
             tuple((point.real, point.imag) for point in pose.points),
             vector.tobytes(),

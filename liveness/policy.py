@@ -2,7 +2,8 @@
 
 Each track keeps a debt: the time integral of how far its score falls short of the live bound.
 It turns `live` only with the debt paid off, so one lucky moment does not outweigh a long failure.
-A lost track leaves its debt to whoever comes next, capped so that a live person soon pays it.
+The debt that a track ran up itself is remembered after it is lost, and every new track starts with
+it, capped so that a live person soon pays. Their paying does not clear it for the next face.
 """
 
 import math
@@ -22,10 +23,13 @@ class Settings:
     """A track that is unseen or unchanged for longer has to earn `live` again."""
     scan_age: float = 0.75
     """Scans are due twice a second; this allows for the frame interval of a slow camera."""
-    max_debt: float = 1.0
+    max_debt: float = 2.0
+    max_inherited: float = 1.0
     max_credit: float = 0.1
     memory: float = 15.0
     """How long the evidence against a face outlives its track."""
+    company: float = 0.75
+    """How long a second face that was not live still counts after the detector loses it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +57,10 @@ class _Track:
     began: float
     seen: float
     debt: float
+    own_debt: float = 0.0
     passing_frames: int = 0
     passing_since: float = 0.0
     passed_last: float = -math.inf
-    failed_last: float = -math.inf
 
 
 def judge_alone(face: FaceSighting, threshold: float, live_bound: float) -> tuple[State, str]:
@@ -75,6 +79,8 @@ class Policy:
         self._settings = settings or Settings()
         self._tracks: dict[int, _Track] = {}
         self._last: Decision | None = None
+        self._company = -math.inf, 0
+        """When several faces were last in view but not all live, and how many they were."""
 
     def step(self, sighting: Sighting | None, now: float) -> Decision:
         """Judge a new frame or, given None, say what still holds of the last one."""
@@ -93,18 +99,20 @@ class Policy:
         present = {face.track for face in sighting.faces}
         for number, track in list(self._tracks.items()):
             unseen = now - track.seen
-            if unseen > (self._settings.memory if track.debt > 0 else self._settings.max_gap):
+            if unseen > (self._settings.memory if track.own_debt > 0 else self._settings.max_gap):
                 del self._tracks[number]
             elif number not in present:
                 track.passing_frames = 0
         faces = tuple(self._judge_face(face, sighting) for face in sighting.faces)
         if not faces:
             return Decision("no_face", "no_face", now)
-        main = faces[0]
-        if sighting.crowded or any(face.state != "live" for face in faces[1:]):
-            if main.state != "spoof" or sighting.crowded or any(f.state == "live" for f in faces):
-                return Decision("undecided", "other_face", now, faces)
-        return Decision(main.state, main.reason, now, faces)
+        all_live = all(face.state == "live" for face in faces)
+        since, count = self._company
+        if sighting.crowded or (len(faces) > 1 and not all_live):
+            self._company = now, len(faces) + sighting.crowded
+        elif not (all_live and len(faces) < count and now - since < self._settings.company):
+            return Decision(faces[0].state, faces[0].reason, now, faces)
+        return Decision("undecided", "other_face", now, faces)
 
     def _judge_face(self, face: FaceSighting, sighting: Sighting) -> FaceVerdict:
         state, reason = judge_alone(face, sighting.threshold, sighting.live_bound)
@@ -120,13 +128,16 @@ class Policy:
         limits, now = self._settings, sighting.captured
         track = self._tracks.get(face.track)
         if track is None:
-            track = self._tracks[face.track] = _Track(now, now, self._inherited_debt(now))
+            track = self._tracks[face.track] = _Track(now, now, self._inherited_debt())
         if now - track.passed_last > limits.max_gap or face.gate or alone == "spoof":
             track.passing_frames = 0
-        shortfall = sighting.live_bound - face.score
-        if not face.gate and (face.changed or shortfall > 0):
-            track.debt += shortfall * min(now - track.seen, limits.min_span)
-            track.debt = min(max(track.debt, -limits.max_credit), limits.max_debt)
+        if face.changed and not face.gate:
+            shortfall = 1.0 if math.isnan(face.score) else sighting.live_bound - face.score
+            charge = shortfall * min(now - track.seen, limits.min_span)
+            track.debt, track.own_debt = (
+                min(max(debt + charge, -limits.max_credit), limits.max_debt)
+                for debt in (track.debt, track.own_debt)
+            )
         if alone == "live" and face.changed:
             if not track.passing_frames:
                 track.passing_since = now
@@ -135,8 +146,9 @@ class Policy:
         track.seen = now
         return track
 
-    def _inherited_debt(self, now: float) -> float:
-        return max([0.0, *(track.debt for track in self._tracks.values())])
+    def _inherited_debt(self) -> float:
+        worst = max([0.0, *(track.own_debt for track in self._tracks.values())])
+        return min(worst, self._settings.max_inherited)
 
     def _doubt(self, track: _Track, sighting: Sighting) -> str | None:
         """Say why a track whose current frame passes is not live yet."""

@@ -25,7 +25,8 @@ def plain_codes(image, radius):
     codes = np.zeros((height - 2 * radius, width - 2 * radius), np.uint8)
     for y, x in np.ndindex(codes.shape):
         bits = [
-            image[y + radius + dy * radius, x + radius + dx * radius] >= image[y + radius, x + radius]
+            image[y + radius + dy * radius, x + radius + dx * radius]
+            >= image[y + radius, x + radius]
             for dy, dx in CLOCKWISE
         ]
         codes[y, x] = int("".join(str(int(bit)) for bit in bits), 2)

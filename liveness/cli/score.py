@@ -55,4 +55,5 @@ def _line(row: dict[str, Any]) -> str:
     faces = [
         f"{f['state']} ({f['reason']}), score {f['score']:+.2f} at {f['box']}" for f in row["faces"]
     ]
-    return f"{click.format_filename(row['source'])} frame {row['frame']}: {'; '.join(faces) or 'no face'}"
+    source = click.format_filename(row["source"])
+    return f"{source} frame {row['frame']}: {'; '.join(faces) or 'no face'}"

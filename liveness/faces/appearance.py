@@ -22,13 +22,14 @@ class Appearance:
         self.colour: Image = _FACE.cut(frame, pose)
         self.grey: Image = grey(self.colour)
         levels = self.grey.astype(np.float32)
+        self.smooth: Array = cv2.blur(levels, (3, 3))
         # Without its broad shading, one face no longer resembles every other.
-        detail = (cv2.blur(levels, (3, 3)) - cv2.blur(levels, (9, 9))).ravel()
-        self._detail: Array = detail / (float(detail @ detail) ** 0.5 + 1e-6)
+        self._detail = self.smooth - cv2.blur(levels, (9, 9))
+        self._strength = cv2.norm(self._detail) + 1e-6
 
     def likeness(self, other: "Appearance") -> float:
         """Return the correlation of both faces' detail, from -1 to 1."""
-        return float(self._detail @ other._detail)
+        return float(np.vdot(self._detail, other._detail)) / (self._strength * other._strength)
 
 
 class KeyFrame:
@@ -40,7 +41,7 @@ class KeyFrame:
 
     def __init__(self, appearance: Appearance) -> None:
         self.appearance = appearance
-        levels = cv2.blur(appearance.grey.astype(np.float32), (3, 3))
+        levels = appearance.smooth
         dx, dy = (
             slope.ravel() / 8 for slope in (cv2.Sobel(levels, -1, *d) for d in ((1, 0), (0, 1)))
         )

@@ -30,7 +30,7 @@ class Pose:
 
     @classmethod
     def of_landmarks(cls, points: Sequence[complex]) -> "Pose":
-        """Fit the template by least squares, which a turned head shrinks less than it does the eyes."""
+        """Fit the template by least squares, which is steadier than the eyes alone."""
         axis = sum(weight * point for weight, point in zip(_WEIGHTS, points, strict=True)) or 1
         return cls(sum(points) / len(points) - axis * _TEMPLATE_CENTRE, axis, tuple(points))
 

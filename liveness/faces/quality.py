@@ -1,46 +1,50 @@
 """Quality gates: faces too poor to judge get a reason, not a guess."""
 
+import math
+
 import cv2
 import numpy as np
 
 from liveness.faces.appearance import Appearance
+from liveness.faces.frame import Frame, grey
 from liveness.faces.pose import BOX_SIDE, Pose
+from liveness.faces.regions import Region
 
 MIN_FACE_PIXELS = 60
 MIN_BRIGHTNESS = 22
-_BLOWN_LEVEL, _BLOWN_SHARE = 250, 0.4
-_MIN_COLOUR = 1.0
-"""Mean distance of the chroma from neutral, in levels."""
-_MIN_SHARPNESS = 0.08
-"""The finest detail's share of the contrast."""
+_BLOWN_LEVEL, _BLOWN_SHARE = 240, 0.35
+_MIN_COLOUR = 1.5
+_EYES = Region(2.0, 0.0, 56, 20)
+_MIN_SHARPNESS = 0.5
 _MAX_TURN = 0.4
 
 
-def gate(pose: Pose, look: Appearance, confirmed: bool) -> str | None:
+def gate(frame: Frame, pose: Pose, look: Appearance, confirmed: bool) -> str | None:
     """Return the reason why a face cannot be judged, if there is one."""
     if pose.size * BOX_SIDE < MIN_FACE_PIXELS:
         return "too_small"
-    brightness, contrast = (value[0, 0] for value in cv2.meanStdDev(look.grey))
-    if brightness < MIN_BRIGHTNESS:
+    if cv2.mean(look.grey)[0] < MIN_BRIGHTNESS:
         return "too_dark"
     if np.count_nonzero(look.grey >= _BLOWN_LEVEL) > _BLOWN_SHARE * look.grey.size:
         return "too_bright"
-    if colourfulness(look) < _MIN_COLOUR:
+    if _colourfulness(look) < _MIN_COLOUR:
         return "monochrome"
-    if fine_detail(look) < _MIN_SHARPNESS * contrast:
+    if _sharpness(frame, pose) < _MIN_SHARPNESS:
         return "blurred"
     if not confirmed or abs(pose.turn) > _MAX_TURN:
         return "turned_away"
     return None
 
 
-def colourfulness(look: Appearance) -> float:
-    chroma = cv2.cvtColor(look.colour, cv2.COLOR_BGR2YCrCb)
-    return float(sum(cv2.mean(cv2.absdiff(chroma, _NEUTRAL))[1:3]))
+def _colourfulness(look: Appearance) -> float:
+    """Levels of spread off the colours' main axis, so tinted infrared is monochrome too."""
+    pixels = look.colour.reshape(-1, 3).astype(np.float32)
+    pixels -= np.array(cv2.mean(look.colour)[:3], np.float32)
+    return math.sqrt(abs(cv2.eigen(pixels.T @ pixels)[1][1, 0]) / len(pixels))
 
 
-def fine_detail(look: Appearance) -> float:
-    return cv2.norm(look.grey, cv2.blur(look.grey, (3, 3))) / len(look.grey)
-
-
-_NEUTRAL = np.full((32, 32, 3), 128, np.uint8)
+def _sharpness(frame: Frame, pose: Pose) -> float:
+    """The finest detail of the eyes against the coarser: about 1 for a face in focus."""
+    eyes = grey(_EYES.cut(frame, pose))
+    fine = cv2.norm(cv2.Laplacian(eyes, cv2.CV_16S)[1:-1, 1:-1])
+    return fine / (cv2.norm(eyes, cv2.blur(eyes, (9, 9))) + 1)

@@ -50,6 +50,8 @@ class Track:
     confirmed: float
     looks: deque[tuple[float, Appearance]]
     key: KeyFrame
+    sure: bool
+    """Whether the detector was ever sure that this is a face."""
     stillness: Stillness = field(default_factory=Stillness)
 
     @property
@@ -147,6 +149,7 @@ class Tracker:
         track.confidence = found.confidence if found else -math.inf
         if track.confidence >= FAIR:
             track.confirmed = now
+        track.sure |= track.confidence >= SURE
         return fit
 
     def _scan(self, frame: Frame, now: float) -> None:
@@ -164,13 +167,14 @@ class Tracker:
             self._admit(self._scanner.scan_tilted(frame), frame, now)
 
     def _admit(self, found: list[Detection], frame: Frame, now: float) -> None:
-        """Start tracks. Beside a face, only a sure one counts, or wallpaper would shut the door."""
+        """Start tracks. A doubtful face counts only alone, or wallpaper would shut the door."""
         fresh = [each for each in found if not self._is_tracked(each.pose)][: 2 * MAX_FACES]
         settled = [settle(self._detector, frame, each) for each in fresh]
         for each in sorted(settled, key=lambda detection: -detection.confidence):
-            if each.confidence < (SURE if self._tracks else FAIR) or self._is_tracked(each.pose):
-                continue
-            self._tracks.append(self._begin(each, frame, now))
+            if each.confidence >= FAIR and not self._is_tracked(each.pose):
+                self._tracks.append(self._begin(each, frame, now))
+        best = sorted(self._tracks, key=lambda track: track.confidence)[-1:]
+        self._tracks = [track for track in self._tracks if track.sure] or best
         if len(self._tracks) > MAX_FACES:
             self._tracks.sort(key=lambda track: -track.pose.size)
             del self._tracks[MAX_FACES:]
@@ -179,7 +183,16 @@ class Tracker:
     def _begin(self, found: Detection, frame: Frame, now: float) -> Track:
         look = Appearance(frame, found.pose)
         number, looks = next(self._numbers), deque([(now, look)])
-        return Track(number, found.pose, found.confidence, now, now, looks, KeyFrame(look))
+        return Track(
+            number,
+            found.pose,
+            found.confidence,
+            now,
+            now,
+            looks,
+            KeyFrame(look),
+            found.confidence >= SURE,
+        )
 
     def _is_tracked(self, pose: Pose) -> bool:
         return any(pose.same_place(track.pose) for track in self._tracks)

@@ -21,12 +21,13 @@ Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
 
 _COLOURS = {"grey": cv2.COLOR_BGR2GRAY, "ycrcb": cv2.COLOR_BGR2YCrCb, "hsv": cv2.COLOR_BGR2HSV_FULL}
 _LOG_LEVELS = (np.log1p(np.arange(256) / 12) / np.log1p(255 / 12) * 255).astype(np.uint8)
+"""Edges are measured on the levels' logarithm, so that exposure changes them little."""
 
 
 class Cue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One family of features. `grid` is for `lbp` and `gradients`, and the next three for `lbp`."""
 
-    kind: Literal["lbp", "gradients", "bands", "lines", "palette"]
+    kind: Literal["lbp", "gradients", "bands", "lines", "palette", "zones"]
     region: str
     grid: tuple[Blocks, Blocks] = (1, 1)
     colours: Literal["grey", "ycrcb", "hsv", "bgr"] = "grey"
@@ -47,7 +48,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {name: region.cut(frame, pose) for name, region in self.regions.items()}
 
     def families(self, patches: dict[str, Image]) -> list[Array]:
-        """Return each cue's counts (unsigned) or measures (float), from the BGR patches of the regions."""
+        """Return each cue's counts (unsigned) or measures (float), from the regions' patches."""
         views = {(name, 0, "bgr"): patch for name, patch in patches.items()}
         return [_CUES[c.kind](_view(views, c.region, c.halvings, c.colours), c) for c in self.cues]
 
@@ -84,7 +85,6 @@ def _lbp(image: Image, cue: Cue) -> Array:
 
 
 def _gradients(image: Image, cue: Cue) -> Array:
-    """Of the levels' logarithm, so that exposure changes them little."""
     codes = histograms.gradient_codes(cv2.LUT(image, _LOG_LEVELS))
     return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid)
 
@@ -93,6 +93,7 @@ _CUES: dict[str, Callable[[Image, Cue], Array]] = {
     "lbp": _lbp,
     "gradients": _gradients,
     "bands": lambda image, _: structure.bands(image),
-    "lines": lambda image, _: structure.lines(image),
+    "lines": lambda image, _: structure.lines(cv2.LUT(image, _LOG_LEVELS)),
+    "zones": lambda image, _: structure.zones(image),
     "palette": lambda image, _: structure.palette(image),
 }

@@ -14,7 +14,8 @@ _SLOPES = np.arange(-8, 9) * 0.14
 """Columns for every four rows: up to 16 degrees either way."""
 _LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + 8)
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0, -3, 3], [3, -3, 0]], np.float32)
-_RANKS = np.array([2, 25, 64, 128, 192, 230, 253])
+_CELLS = 24
+_RANKS = np.array([5, 57, 144, 288, 431, 518, 570])
 
 
 def band_quantiles(image: Image) -> Array:
@@ -35,7 +36,7 @@ def band_quantiles(image: Image) -> Array:
 
 
 def bands(image: Image) -> Array:
-    """Detail at each scale against the first channel's contrast. Recapture changes their balance."""
+    """Detail at each scale against the first channel's contrast. Recapture shifts the balance."""
     contrast = float(cv2.meanStdDev(image[::2])[1][0, 0])
     return np.asarray(np.log((band_quantiles(image) + 0.5) / (contrast + 3)))
 
@@ -74,18 +75,42 @@ def lines(image: Image) -> Array:
 
 def palette(image: Image) -> Array:
     """How brightness and tint spread around those of the centre, whatever the exposure."""
-    cells = cv2.LUT(cv2.resize(image, (16, 16), interpolation=cv2.INTER_AREA), _LOG_LEVELS)
-    colours = cv2.transform(cells, _OPPONENTS)
-    centre, centre_spread = cv2.meanStdDev(colours[6:10, 6:10])
+    colours = _opponent_colours(image)
+    centre, centre_spread = cv2.meanStdDev(colours[9:15, 9:15])
     mean, spread = cv2.meanStdDev(colours)
     rows = np.ascontiguousarray(colours.reshape(-1, 3).T)
-    standard = (rows - mean) / (16 * (spread + 0.02))
-    rows.sort()
+    standard = (rows - mean) / (_CELLS * (spread + 0.02))
     correlations = (standard @ standard.T).take([1, 2, 5])
-    parts = (
-        rows.take(_RANKS, axis=1) - centre,
-        np.log(spread + 0.02),
-        np.log(centre_spread + 0.01),
-        correlations,
-    )
-    return np.concatenate(parts, axis=None)
+    rows.sort()
+    spreads = np.log(spread + 0.02), np.log(centre_spread + 0.01)
+    return np.concatenate([rows.take(_RANKS, axis=1) - centre, *spreads, correlations], axis=None)
+
+
+def zones(image: Image) -> Array:
+    """Low, middle and high brightness and tint in six zones around the face, against its own."""
+    colours = _opponent_colours(image)
+    centre = np.array(cv2.mean(colours[10:14, 10:14])[:3], np.float32)
+    cells = colours.take(_ZONE_CELLS)
+    cells.sort()
+    return np.asarray(cells.take([4, 20, 35], axis=2) - centre[:, None])
+
+
+def _opponent_colours(image: Image) -> Array:
+    """Return brightness, red against green and blue against green, as logarithms."""
+    if image.shape != (_CELLS, _CELLS, 3):
+        raise ValueError(f"need {_CELLS}x{_CELLS}x3, got {image.shape}")
+    return cv2.transform(cv2.LUT(image, _LOG_LEVELS), _OPPONENTS)
+
+
+def _zone_cells() -> Array:
+    """Index 40 cells of each zone, as (zone, channel, cell)."""
+    cell = np.arange(_CELLS**2).reshape(_CELLS, _CELLS)
+    above, below = cell[:5], cell[19:]
+    far_sides, near_sides = cell[5:19, np.r_[:5, 19:24]], cell[6:17, np.r_[5:8, 16:19]]
+    hair, neck = cell[5:8, 9:15], cell[16:19, 9:15]
+    every = above, far_sides, below, near_sides, hair, neck
+    chosen = np.array([zone.take(np.linspace(0, zone.size - 1, 40).astype(int)) for zone in every])
+    return 3 * chosen[:, None] + np.arange(3)[:, None]
+
+
+_ZONE_CELLS = _zone_cells()

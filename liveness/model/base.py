@@ -42,7 +42,8 @@ class Binding(msgspec.Struct, frozen=True):
 class Classifier(Protocol):
     """From a face to a score. Each kind is listed in `file.CLASSIFIERS`."""
 
-    kind: str
+    @property
+    def kind(self) -> str: ...
 
     def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
         """Return the score, higher for more live, and the float32 vector that it came from."""

@@ -18,7 +18,7 @@ _BOX_CENTRE, _BOX_WIDTH, _BOX_HEIGHT = 0.35j, 2.45, 2.45
 
 
 def network_input(image: Image, centre: complex, width: float, height: float) -> Array:
-    """Enlarge a face's box, limit it to the frame and shift it inside, as the network was trained."""
+    """Enlarge a face's box, limit it to the frame and shift it inside, as the network expects."""
     rows, columns = image.shape[:2]
     scale = min(_ENLARGE, columns / width, rows / height)
     wide, tall = max(int(width * scale), 1), max(int(height * scale), 1)

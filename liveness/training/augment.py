@@ -30,7 +30,19 @@ def another_camera(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pos
     elif chance < 0.45:
         amount = rng.uniform(0.3, 1.2)
         image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (5, 5), 0), -amount, 0)
-    return compress(add_noise(image, rng.uniform(0, 2) ** 2, rng), rng), pose
+    return compress(add_noise(image, rng.uniform(0, 2) ** 2, rng), rng), _misplaced(pose, rng)
+
+
+def _misplaced(pose: Pose, rng: Generator) -> Pose:
+    """Err as landmarks do."""
+    scale, shift = 1 + complex(*rng.normal(0, 0.04, 2)), complex(*rng.normal(0, 0.05, 2))
+    return pose.moved(scale, pose.centre * (1 - scale) + pose.size * shift)
+
+
+def without_bars(image: Image, pose: Pose) -> tuple[Image, Pose]:
+    bars = Frame(image).bars
+    x, y = int(bars.real), int(bars.imag)
+    return image[y : image.shape[0] - y, x : image.shape[1] - x], pose.moved(1, -bars)
 
 
 def _reframe(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
@@ -64,14 +76,9 @@ def saturate(image: Image, amount: float) -> Image:
 
 
 def add_noise(image: Image, deviation: float, rng: Generator) -> Image:
-    height, width = image.shape[:2]
-    noise = _noise(max(_NOISE_SIDE, 256 * (max(height, width) // 256 + 2)))
-    y, x = rng.integers(0, 256, 2)
-    part = (
-        noise[y : y + height, x : x + width]
-        if max(height, width) + 256 <= len(noise)
-        else noise[:height, :width]
-    )
+    """The image is at most `2 * _REACH` eye distances wide, which fits the stock of noise."""
+    y, x = (rng.integers(_NOISE_SIDE - length) for length in image.shape[:2])
+    part = _noise(_NOISE_SIDE)[y : y + image.shape[0], x : x + image.shape[1]]
     return cv2.addWeighted(image, 1, part, deviation / 32, -4 * deviation)
 
 
@@ -83,7 +90,7 @@ def _noise(side: int) -> Image:
         (side, side, 3), np.float32
     )
     grain = cv2.GaussianBlur(grain, (3, 3), 0.6)
-    return (128 + 32 * grain / grain.std()).clip(0, 255).round().astype(np.uint8)
+    return np.asarray((128 + 32 * grain / grain.std()).clip(0, 255).round(), np.uint8)
 
 
 def compress(image: Image, rng: Generator) -> Image:

@@ -17,10 +17,10 @@ from liveness.training.samples import SIMULATED, Samples
 from liveness.training.solver import Solver
 from liveness.training.takes import Take
 
-COMPONENTS = 96
-SUPPORT_VECTORS = 1200
-PENALTY = 3000.0
-GAMMA = 0.7
+COMPONENTS = 64
+SUPPORT_VECTORS = 1000
+PENALTY = 5000.0
+GAMMA = 0.4
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound."""
@@ -30,7 +30,7 @@ _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
 """A camera with fewer frames of a class weighs less than the others."""
-_SHARES = {"real": 1.0, "varied": 0.4, SIMULATED + "print": 0.15, SIMULATED + "screen": 0.1}
+_SHARES = {"real": 1.0, "varied": 0.3, SIMULATED + "print": 0.25}
 
 
 def fit_model(
@@ -81,7 +81,7 @@ def sample_weights(samples: Samples, cameras: Array) -> Array:
 
 
 def fit_projection(features: Array, weights: Array, recipe: Recipe) -> Projection:
-    """Scale each family of features to the spread of its cue's weight, then keep the principal components."""
+    """Scale each cue's features to the spread of its weight, then keep the principal components."""
     family_sizes = recipe.sizes()
     odds = weights.astype(np.float64)
     count = min(_PCA_SAMPLES, 4 * len(odds))
@@ -125,10 +125,16 @@ class _LeftOut:
         _, apcer, bpcer = metrics.error_curve(scores, self.live, self.weights)
         return float(np.maximum(apcer, bpcer).min())
 
+    def _disorder(self, opinion_weight: float) -> float:
+        """One minus the AUC, which moves more smoothly with the weight than the EER."""
+        scores = self.scores + opinion_weight * self.opinions
+        _, apcer, bpcer = metrics.error_curve(scores, self.live, self.weights)
+        return float(np.trapezoid(apcer, bpcer))
+
     def fusion(self) -> Fusion | None:
         if not self.opinions.any():
             return None
-        weight = float(min(np.linspace(0.02, 0.5, 25), key=self.eer))
+        weight = float(min(np.linspace(0.01, 0.25, 25), key=self._disorder))
         return Fusion(weight, self.bounds(weight))
 
 

@@ -1,6 +1,7 @@
-"""Simulated attacks, made from a camera's own live frames.
+"""Simulated prints, made from a camera's own live frames.
 
-With these, camera, person and room no longer predict the label. They only ever train a model: no
+Few cameras have real prints, and with these, person and room no longer predict the label.
+They only ever train a model: no
 error rate is measured on them.
 """
 
@@ -32,21 +33,16 @@ class _Picture:
         self.pose = self.pose.moved(1, complex(left, top))
 
 
-def recapture(image: Image, pose: Pose, kind: str, rng: Generator) -> tuple[Image, Pose]:
-    """Show a live frame's face as a `print` or on a `screen`, held up in that frame's own room."""
+def as_print(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Show a live frame's face on paper, held up in that frame's own room."""
     fills_view = rng.random() < 0.15
     picture = _Picture(image, pose) if fills_view else _photograph(image, pose, rng)
-    room = image
-    if kind == "print":
-        _print(picture, rng)
-    else:
-        _display(picture, rng)
-        room = tone(room, rng.uniform(0.35, 1.1), 1.0, 0.0, 1.0)  # exposure follows the screen
+    _print(picture, rng)
     if fills_view:
         return _light(picture.image, rng), picture.pose
-    (_add_margin if kind == "print" else _add_bezel)(picture, rng)
+    _add_margin(picture, rng)
     picture.image = _light(picture.image, rng)
-    return _hold_up(picture, room, pose, rng)
+    return _hold_up(picture, image, pose, rng)
 
 
 def _photograph(image: Image, pose: Pose, rng: Generator) -> _Picture:
@@ -75,37 +71,11 @@ def _print(picture: _Picture, rng: Generator) -> None:
     picture.image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.8))
 
 
-def _display(picture: _Picture, rng: Generator) -> None:
-    """A screen is bright, bluish and hard in contrast, and its pixels beat against the camera's."""
-    cast = np.exp(rng.uniform(-0.03, 0.18) * np.array([1, 0.2, -0.6]) + rng.normal(0, 0.03, 3))
-    black = rng.uniform(0, 0.15) * cast**2
-    image = tone(picture.image, rng.uniform(0.95, 1.6) * cast, rng.uniform(0.8, 1.5), black, 1.0)
-    image = cv2.GaussianBlur(saturate(image, rng.uniform(0.7, 1.4)), (0, 0), rng.uniform(0.3, 1.5))
-    if rng.random() < 0.35:
-        rows, columns = (np.arange(n, dtype=np.float32) for n in image.shape[:2])
-        across, down = rng.uniform(-1, 1, 2).astype(np.float32) * np.float32(rng.uniform(0.2, 1.5))
-        phase = across * columns + (down * rows + (rows / rng.uniform(30, 150)) ** 2)[:, None]
-        wave = (128 + 127 * np.sin(phase, dtype=np.float32)).astype(np.uint8)
-        depth = rng.uniform(0.01, 0.06)
-        image = cv2.addWeighted(image, 1, cv2.merge([wave] * 3), depth, -128 * depth)
-    picture.image = image
-
-
 def _add_margin(picture: _Picture, rng: Generator) -> None:
     if rng.random() < 0.45:
         brightest = np.percentile(picture.image[::8, ::8], 98)
         paper = min(brightest * rng.uniform(1, 1.4), 250) * np.exp(rng.normal(0, 0.03, 3))
         picture.border(rng.uniform(0.08, 0.9) * rng.uniform(0.6, 1.4, 4), paper)
-
-
-def _add_bezel(picture: _Picture, rng: Generator) -> None:
-    if rng.random() < 0.5:
-        bars = rng.uniform(0.1, 1.2) * np.array(
-            [1, 1, 0, 0] if rng.random() < 0.75 else [0, 0, 1, 1]
-        )
-        level = rng.uniform(200, 250) if rng.random() < 0.35 else rng.uniform(5, 50)
-        picture.border(bars, level * np.array([1.08, 1, 0.94]))
-    picture.border(np.full(4, rng.uniform(0.05, 0.3)), rng.uniform(3, 45) + rng.normal(0, 2, 3))
 
 
 def _light(image: Image, rng: Generator) -> Image:

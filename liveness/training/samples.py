@@ -18,12 +18,13 @@ from liveness.features.recipe import Recipe
 from liveness.images import Array, Image
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
-from liveness.training.augment import another_camera, mirror
-from liveness.training.jobs import cached, code_stamp, in_parallel
-from liveness.training.recapture import recapture
+from liveness.training.augment import another_camera, mirror, without_bars
+from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
+from liveness.training.recapture import as_print
 from liveness.training.takes import LIVE, Take
 
 SIMULATED = "simulated "
+_OWN_CODE = "training/augment.py", "training/recapture.py", "training/samples.py"
 _FRAMES_PER_JOB = 60
 _LARGEST_EYE_DISTANCE = 100
 """Larger faces are shrunk before they are varied, which saves time and changes nothing."""
@@ -85,7 +86,7 @@ def spread_frames(takes: Sequence[Take], budget: int) -> list[list[int]]:
 
 def largest_faces(take: Take, numbers: Sequence[int], detector: Path | None) -> dict[int, Pose]:
     """Find the largest face in each of the frames, as `score` does. Cached."""
-    key = take.stamp(), code_stamp("faces/*.py")
+    key = take.stamp(), file_stamp(detector), code_stamp("faces/*.py")
     return cached(_largest_faces, key, take, numbers, detector)
 
 
@@ -107,9 +108,10 @@ _second_opinion = cache(SecondOpinion)
 
 
 def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples:
-    sources = "faces/*.py", "features/*.py", "model/second_opinion.py", "training/[ars]*.py"
+    sources = "faces/*.py", "features/*.py", "model/second_opinion.py", *_OWN_CODE
+    networks = file_stamp(sampling.detector), file_stamp(sampling.second_opinion)
     features, kinds, real, opinions = cached(
-        _extract, (take.stamp(), code_stamp(*sources)), take, numbers, sampling
+        _extract, (take.stamp(), networks, code_stamp(*sources)), take, numbers, sampling
     )
     return Samples(features, np.full(len(kinds), index), kinds, real, opinions)
 
@@ -137,15 +139,11 @@ def _extract(
 def _variations(
     kind: str, image: Image, pose: Pose, rng: np.random.Generator
 ) -> Iterator[tuple[str, Image, Pose]]:
+    image, pose = without_bars(image, pose)
     if (zoom := _LARGEST_EYE_DISTANCE / pose.size) < 1:
         image = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA)
         pose = pose.moved(zoom, 0)
     sides = [(image, pose), mirror(image, pose)]
-    for side in sides:
-        yield kind, *another_camera(*side, rng)
+    yield kind, *another_camera(*sides[1], rng)
     if kind == LIVE:
-        for attack in ("print", "screen"):
-            yield (
-                SIMULATED + attack,
-                *another_camera(*recapture(*sides[rng.integers(2)], attack, rng), rng),
-            )
+        yield SIMULATED + "print", *another_camera(*as_print(*sides[rng.integers(2)], rng), rng)

@@ -1,8 +1,8 @@
-"""An RBF SVM on a reduced set of support vectors.
+"""A least-squares RBF SVM on a reduced set of support vectors.
 
-The loss is the squared hinge, minimised in the primal by Newton's method (Keerthi, Chapelle and
-DeCoste, 2006). Limiting the support vectors makes scoring cheap and fitting linear in the samples,
-so that every camera, or every take, can be left out in turn.
+On left-out cameras the squared loss makes fewer errors than the hinge. Limiting the support vectors
+makes scoring cheap and fitting linear in the samples, so that every camera, or every take, can be
+left out in turn.
 """
 
 import numpy as np
@@ -10,9 +10,8 @@ import numpy as np
 from liveness.images import Array
 from liveness.model.svm import Anchors, Machine
 
-_NEWTON_STEPS = 12
-_SETTLED = 0.002
-"""Stop when no more than this share of the samples crosses the margin in a step."""
+_JITTER = 1e-3
+"""Added to the kernel's diagonal, since neighbouring frames make it nearly singular."""
 
 
 class Solver:
@@ -21,25 +20,19 @@ class Solver:
     def __init__(
         self, samples: Anchors, gamma: float, penalty: float, support_vectors: int
     ) -> None:
-        self._samples, self._gamma, self._penalty = samples, gamma, penalty
+        self._samples, self._gamma = samples, gamma
         self._signs = np.where(samples.live, 1, -1).astype(np.float32)
         odds = samples.weights.astype(np.float64)
-        count = min(support_vectors, np.count_nonzero(odds))
+        count = min(support_vectors, int(np.count_nonzero(odds)))
         self._support = np.random.default_rng(0).choice(len(odds), count, False, odds / odds.sum())
         vectors = samples.vectors.astype(np.float32)
         kernel = Machine(vectors[self._support], np.zeros(count), 0.0, gamma).kernel(vectors)
-        self._stiffness = np.pad(
-            kernel[self._support].astype(np.float64) + 1e-4 * np.eye(count), (0, 1)
-        )
+        self._stiffness = np.pad(kernel[self._support] + _JITTER * np.eye(count), (0, 1)) / penalty
         # Centred columns keep the normal equations accurate in single precision.
         self._centre = kernel.mean(axis=0)
         self._design = np.ones((len(kernel), count + 1), np.float32)
         np.subtract(kernel, self._centre, out=self._design[:, :-1])
-        # Each fit starts from the last one's samples inside the margin, and only updates the sums.
-        self._active = np.zeros(len(odds), bool)
-        self._gram, self._target = np.zeros_like(self._stiffness), np.zeros(count + 1)
-        self._start = np.ones(len(odds), bool)
-        self._start = self._signs * (self._design @ self._solve(self._start)) < 1
+        self._gram, self._target = self._sums(np.ones(len(odds), bool))
 
     def machine(self, rows: Array) -> Machine:
         """Fit to the samples where the mask `rows` is true."""
@@ -57,22 +50,16 @@ class Solver:
         return scores
 
     def _solve(self, rows: Array) -> Array:
+        gram, target = self._sums(~rows)
         kept = np.append(rows[self._support], True)
+        system = (self._gram - gram + self._stiffness)[np.ix_(kept, kept)]
         solution = np.zeros(len(kept), np.float32)
-        active = rows & self._start
-        for _ in range(_NEWTON_STEPS):
-            self._activate(active)
-            system = (self._gram + self._stiffness / self._penalty)[np.ix_(kept, kept)]
-            solution[kept] = np.linalg.solve(system, self._target[kept])
-            active = rows & (self._signs * (self._design @ solution) < 1)
-            if np.mean(active != self._active) <= _SETTLED or not active.any():
-                break
+        solution[kept] = np.linalg.solve(system, (self._target - target)[kept])
         return solution
 
-    def _activate(self, active: Array) -> None:
-        for sign, changed in ((1, active & ~self._active), (-1, self._active & ~active)):
-            roots = np.sqrt(self._samples.weights[changed], dtype=np.float32)
-            part = self._design[changed] * roots[:, None]
-            self._gram += sign * (part.T @ part)
-            self._target += sign * (part.T @ (roots * self._signs[changed]))
-        self._active = active
+    def _sums(self, rows: Array) -> tuple[Array, Array]:
+        """Return these samples' part of the normal equations."""
+        roots = np.sqrt(self._samples.weights[rows], dtype=np.float32)
+        part = self._design[rows]
+        part *= roots[:, None]
+        return (part.T @ part).astype(np.float64), part.T @ (roots * self._signs[rows])

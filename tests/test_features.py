@@ -1,0 +1,125 @@
+"""The cues beyond LBP, and the golden vectors that pin what a stored model means."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from liveness.faces.frame import Frame
+from liveness.faces.pose import TEMPLATE, Pose
+from liveness.faces.regions import REGIONS, Region
+from liveness.features import structure
+from liveness.features.recipe import Cue, Recipe
+
+GOLDEN = Path(__file__).with_name("golden_features.json")
+PINNED = Recipe(
+    {
+        "face": Region(3.2, 0.35, 128, 128),
+        "around": Region(6.4, 0.5, 96, 96),
+        "native": Region(1.0, 0.45, 64, 64, native=True),
+    },
+    (
+        Cue("lbp", "face", (1, 2)),
+        Cue("lbp", "native", colours="ycrcb"),
+        Cue("lbp", "around", colours="hsv", halvings=1),
+        Cue("gradients", "face"),
+        Cue("bands", "around", colours="ycrcb"),
+        Cue("lines", "around"),
+        Cue("palette", "around", colours="bgr", halvings=2),
+        Cue("zones", "around", colours="bgr", halvings=2),
+    ),
+)
+
+
+def pinned_features():
+    """Describe a pattern made with integers alone, so that it is the same everywhere."""
+    y, x, channel = np.mgrid[:300, :400, :3]
+    grain = (x * x * 7 + y * y * 13 + x * y * (channel + 3)) % 31
+    image = grain + x * (channel + 1) // 12 + y // 4 + 40 * ((x > 90 + y // 9) & (y < 250))
+    patches = PINNED.cut(Frame(image.astype(np.uint8)), Pose(203.3 + 120.6j, 47 + 5j))
+    return [Recipe(PINNED.regions, (cue,)).describe(patches) for cue in PINNED.cues]
+
+
+@pytest.mark.parametrize("index", range(len(PINNED.cues)))
+def test_golden_vectors(index):
+    """Stored models depend on these. Processors may round a few warped pixels differently."""
+    golden = np.array(json.loads(GOLDEN.read_text())[index])
+    assert np.linalg.norm(pinned_features()[index] - golden) <= 0.01 * np.linalg.norm(golden)
+
+
+@given(st.integers(24, 50), st.integers(24, 50), st.sampled_from([3, 20, 256]))
+def test_band_quantiles_match_floating_point(height, width, levels):
+    image = np.random.default_rng(height).integers(0, levels, (height, width, 3), np.uint8)
+    level = image.astype(np.float32)
+    for found in structure.band_quantiles(image):
+        blurred = cv2.GaussianBlur(level, (5, 5), 0)
+        eighths = np.minimum(8 * np.abs(level - blurred)[::2].reshape(-1, 3), 255.5)
+        expected = np.quantile(eighths, structure.SHARES, axis=0, method="inverted_cdf").T
+        assert found == pytest.approx(expected, abs=2)
+        level = blurred[::2, ::2]
+
+
+@pytest.mark.parametrize("lean", [-20, 0, 11])
+def test_a_straight_edge_is_found_in_its_column(lean):
+    image = np.full((96, 96), 60, np.uint8)
+    cv2.fillConvexPoly(
+        image, np.array([[30 - lean // 2, 0], [95, 0], [95, 95], [30 + lean // 2, 95]]), 200
+    )
+    whole = structure.upright_lines(image)[1]
+    assert abs(int(whole.argmax()) - 29) <= 1
+    assert whole.max() > 0.5 and whole[50:].max() < 0.1
+
+
+def test_a_frame_around_the_centre_scores_on_all_sides_and_a_disc_on_none():
+    boxed, round_ = np.full((2, 96, 96), 60, np.uint8)
+    cv2.rectangle(boxed, (15, 12), (80, 85), 200, -1)
+    cv2.circle(round_, (48, 48), 22, 200, -1)
+    weakest_side = -8
+    assert structure.lines(boxed)[weakest_side] > 2 * structure.lines(round_)[weakest_side]
+
+
+@given(st.integers(16, 70), st.integers(16, 70))
+def test_lines_stay_in_range_on_any_shape(height, width):
+    image = np.random.default_rng(width).integers(0, 256, (height, width), np.uint8)
+    found = structure.upright_lines(image)
+    assert found.shape == (2, width) and found.min() >= 0 and found.max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (structure.band_quantiles, (23, 40, 3)),
+        (structure.band_quantiles, (40, 40)),
+        (structure.upright_lines, (15, 40)),
+        (structure.upright_lines, (40, 40, 3)),
+        (structure.zones, (25, 24, 3)),
+    ],
+)
+def test_the_wrappers_guard_the_kernels(function, shape):
+    with pytest.raises(ValueError):
+        function(np.zeros(shape, np.uint8))
+
+
+POINTS = st.complex_numbers(max_magnitude=500)
+
+
+@given(POINTS, st.complex_numbers(min_magnitude=5, max_magnitude=300))
+def test_a_pose_is_recovered_from_its_landmarks(origin, axis):
+    pose = Pose.of_landmarks([origin + axis * point for point in TEMPLATE])
+    assert (pose.origin, pose.axis) == pytest.approx((origin, axis), abs=1e-6)
+
+
+@pytest.mark.parametrize("axis", [20, 60 + 25j, 150 - 40j])
+@pytest.mark.parametrize("name", REGIONS)
+def test_a_region_is_centred_where_it_says_at_any_size_and_tilt(name, axis):
+    pose, region = Pose(600 + 500j, axis), REGIONS[name]
+    y, x = np.mgrid[:1200, :1200]
+    spot = np.exp(-((abs(x + 1j * y - pose.at(region.down * 1j)) / (0.15 * abs(axis))) ** 2))
+    patch = region.cut(Frame(cv2.merge([(255 * spot).astype(np.uint8)] * 3)), pose)
+    moments = cv2.moments(patch[..., 0])
+    centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+    assert centre == pytest.approx(((region.width - 1) / 2, (region.height - 1) / 2), abs=0.15)

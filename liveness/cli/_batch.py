@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import click
 
+from liveness.capture.quiet import quiet_decoders
 from liveness.errors import LivenessError
 
 
@@ -17,7 +18,8 @@ class Batch:
     @contextmanager
     def item(self) -> Iterator[None]:
         try:
-            yield
+            with quiet_decoders():
+                yield
         except BrokenPipeError:
             raise
         except (LivenessError, OSError) as error:

@@ -17,20 +17,20 @@ from liveness.training.samples import SIMULATED, Samples
 from liveness.training.solver import Solver
 from liveness.training.takes import Take
 
-COMPONENTS = 64
+COMPONENTS = 112
 SUPPORT_VECTORS = 1000
 PENALTY = 5000.0
-GAMMA = 0.4
+GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
-"""The share of left-out attack frames that may reach the live bound."""
+"""The largest share of left-out attack frames that may reach the live bound."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
 _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
 """A camera with fewer frames of a class weighs less than the others."""
-_SHARES = {"real": 1.0, "varied": 0.3, SIMULATED + "print": 0.25}
+_SHARES = {"real": 1.0, "varied": 0.15, SIMULATED + "print": 0.2}
 
 
 def fit_model(
@@ -118,7 +118,11 @@ class _LeftOut:
     weights: Array
 
     def bounds(self, opinion_weight: float) -> Bounds:
-        return bounds_from(self.scores + opinion_weight * self.opinions, self.live, self.weights)
+        """The better the scores part the classes, the stricter the live bound can afford to be."""
+        most = min(LIVE_APCER, self.eer(opinion_weight) / 3)
+        return bounds_from(
+            self.scores + opinion_weight * self.opinions, self.live, self.weights, most
+        )
 
     def eer(self, opinion_weight: float) -> float:
         scores = self.scores + opinion_weight * self.opinions

@@ -22,6 +22,7 @@ import numpy as np
 
 from liveness.images import Array
 from liveness.model.base import Binding, Model
+from liveness.model.drift import DriftWatch
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.playback import see_alone
@@ -47,7 +48,7 @@ GROUPS = {
     "Used to choose the settings": ("cam07", "cam09", "cam13", "cam19", "cam26"),
 }
 WITH_OTHER_PEOPLE = ("cam01", "cam02", "cam23")
-NUAA_TRIOS = (("p1", "p2", "p3"), ("p4", "p5", "p6"), ("p7", "p8", "p9"))
+NUAA_TRIO = ("p1", "p2", "p3")
 NUAA_EVERY = 6
 MOST_EARLY_TAKES = 6
 EARLY_SHARE = 0.4
@@ -72,6 +73,8 @@ class Result:
     """The person in each live frame if no early take shows them, and else nothing."""
     before: Array
     after: Array
+    far: float
+    """The share of live faces that count towards drift."""
     refusal: str
 
     def errors(self, rows: Array, bound: int = 0) -> Array:
@@ -147,6 +150,12 @@ def measure(case: Case, fused: bool, settings: Settings | None = None) -> Result
         model = calibrate(Contents.of(base), early, binding, settings=settings).model()
     except Refusal as error:
         refusal = str(error)
+    people = [
+        np.frombuffer(face.vector, np.float32)
+        for take, found in zip(case.later, seen, strict=True)
+        for face in found
+        if take.live and face and not face.gate
+    ]
     known = {take.person for take in case.early}
     strangers = [t.person if t.live and t.person not in known else "" for t in case.later]
     return Result(
@@ -155,6 +164,7 @@ def measure(case: Case, fused: bool, settings: Settings | None = None) -> Result
         np.repeat(strangers, sizes),
         _accepted(base, faces, fused),
         _accepted(model, faces, fused),
+        np.nan if refusal else np.mean(list(map(DriftWatch(model).is_far, people))),
         refusal,
     )
 
@@ -193,7 +203,10 @@ def error_table(title: str, results: Sequence[Result], mean: bool = True) -> Tab
             for r in results
         ]
     )
-    rows = [[r.name, *map(change, f), r.refusal] for r, f in zip(results, figures, strict=True)]
+    rows = [
+        [r.name, *map(change, f), r.refusal or f"{r.far:.0%} of live faces count towards drift"]
+        for r, f in zip(results, figures, strict=True)
+    ]
     if mean:
         refused = f"{sum(bool(result.refusal) for result in results)} refused"
         rows.append(["mean", *map(change, figures.mean(axis=0)), refused])
@@ -221,8 +234,10 @@ def report(catalogue: Path, models: Path, networks: ModelFiles, fused: bool) -> 
         results |= {camera: measure(case_of(camera), fused) for camera in cameras}
         print(error_table(title, [results[camera] for camera in cameras]), flush=True)
     files = replace(networks, model=models / "nuaa.npz")
-    nuaa = [measure(nuaa_case(catalogue, trio, files), fused) for trio in NUAA_TRIOS]
-    print(error_table("Three people of sessions 1 and 2; the others in session 3", nuaa))
+    nuaa = [measure(nuaa_case(catalogue, NUAA_TRIO, files), fused)]
+    print(
+        error_table("Three people of sessions 1 and 2; the others in session 3", nuaa, mean=False)
+    )
     print(stranger_table([*(results[camera] for camera in WITH_OTHER_PEOPLE), *nuaa]))
     kinds = [measure(one_kind_recorded(case_of("cam23"), k), fused) for k in ("screen", "print")]
     print(error_table("The kind of attack that was not recorded", kinds, mean=False))

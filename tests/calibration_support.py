@@ -16,7 +16,7 @@ from liveness.training.solver import Solver
 AXES = 8
 LOOKS = {"live": (0, 0), "print": (0.8, 0), "screen": (0, 0.8)}
 DOOR = Binding("door", 640, 480, 0, "dlib")
-HAZY = (0.45, 0.1, 0.6, -0.6)
+HAZY = (0.55, 0.1, 0.6, -0.6)
 """A camera on which live faces look much like other cameras' prints."""
 
 

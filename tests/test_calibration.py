@@ -143,7 +143,7 @@ def test_later_takes_add_to_earlier_ones_from_the_file_alone(outcome, tmp_path):
     save_model(outcome.model(), tmp_path / "door.npz")
     stored = Contents.of(load_model(tmp_path / "door.npz"))
     assert [t.id for t in stored.takes] == [t.id for t in USUAL]
-    new = takes("live", "live", "print", "screen", seed=1, camera=evening)
+    new = takes(*2 * ["live", "print", "screen"], seed=1, camera=evening)
     result = fit(stored.model, merged(stored.takes, new))
     assert result.extends
     assert np.array_equal(result.before.site.scores[:280], outcome.after.site.scores)
@@ -221,3 +221,9 @@ def test_drift_is_noticed_and_forgotten(base, outcome):
     assert watch_for(watch, 15, 360)  # nor does one usual visitor end it
     assert not watch_for(watch, 45, 375)
     assert not watch_for(DriftWatch(base), 100, 0, camera=moved)
+
+
+def test_takes_of_no_weight_leave_the_scores_as_they_were(base):
+    frames = USUAL[0].vectors.astype(np.float32)
+    machine = fit(base, USUAL, settings=Settings(1e-9, 1e-9, 20)).candidate.classifier.machine
+    assert np.allclose(machine(frames), base.classifier.machine(frames), atol=1e-3)

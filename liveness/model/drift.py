@@ -6,7 +6,7 @@ import numpy as np
 
 from liveness.images import Array
 from liveness.model.base import Model
-from liveness.model.svm import SvmClassifier
+from liveness.model.svm import Anchors, SvmClassifier
 from liveness.sighting import Sighting
 
 SITE_GROUPS_FROM = 10_000
@@ -16,13 +16,13 @@ _WINDOW = 60
 _BEGINS, _ENDS = 0.8, 0.5
 """Shares of the window. They differ so that the status does not flicker."""
 _MOST_ANCHORS = 400
-_MARGIN = 1.25
+_OF_AWAY, _OF_APART = 0.75, 3.0
 
 
 class DriftWatch:
     """Says `drifted` when most of the last minute of faces lay far from every recorded take.
 
-    Far is further than most recorded frames are from the other takes.
+    Far is nearly as far as other cameras' faces are, or much further than the takes lie apart.
     """
 
     def __init__(self, model: Model) -> None:
@@ -32,24 +32,32 @@ class DriftWatch:
         self._site = np.empty((0, 0), np.float32)
         if model.binding and isinstance(model.classifier, SvmClassifier):
             anchors = model.classifier.anchors
-            rows = np.flatnonzero(anchors.groups >= SITE_GROUPS_FROM)
-            site = anchors.rows(rows[:: len(rows) // _MOST_ANCHORS + 1])
-            if len(set(site.groups)) > 1:
+            own = anchors.groups >= SITE_GROUPS_FROM
+            site, elsewhere = _some(anchors, own), _some(anchors, ~own & anchors.live)
+            if len(set(site.groups)) > 1 and len(elsewhere.groups):
                 self._site = site.vectors.astype(np.float32)
                 apart = [
                     self._distances(vector)[site.groups != group].min()
                     for vector, group in zip(self._site, site.groups, strict=True)
                 ]
-                self._reach = _MARGIN * np.quantile(apart, 0.9)
+                away = [self._distances(vector).min() for vector in elsewhere.vectors]
+                self._reach = min(_OF_AWAY * np.median(away), _OF_APART * np.quantile(apart, 0.9))
+
+    def is_far(self, vector: Array) -> bool:
+        return bool(self._distances(vector).min() > self._reach)
 
     def see(self, sighting: Sighting) -> None:
         """A face too poor to judge, as in night infrared, has its own reason and is skipped."""
         face = sighting.faces[0] if sighting.faces else None
         if len(self._site) and face and not face.gate and sighting.captured >= self._due:
             self._due = sighting.captured + _EVERY
-            vector = np.frombuffer(face.vector, np.float32)
-            self._far.append(bool(self._distances(vector).min() > self._reach))
+            self._far.append(self.is_far(np.frombuffer(face.vector, np.float32)))
             self.drifted = sum(self._far) >= (_ENDS if self.drifted else _BEGINS) * _WINDOW
 
     def _distances(self, vector: Array) -> Array:
         return np.asarray(np.linalg.norm(self._site - vector, axis=1))
+
+
+def _some(anchors: Anchors, chosen: Array) -> Anchors:
+    rows = np.flatnonzero(chosen)
+    return anchors.rows(rows[:: len(rows) // _MOST_ANCHORS + 1])

@@ -103,11 +103,7 @@ class _Trial:
 
     def without_calibration(self) -> Side:
         bounds = self._in_force(*self.contents.uncalibrated_bounds)
-        # A calibration has replaced the first machine; its anchors give nearly the same one.
-        machine = (
-            self.refit.machine(False) if self.contents.notes else self.contents.classifier.machine
-        )
-        site = self.frames(score_all(machine, self.refit.site.vectors))
+        site = self.frames(score_all(self.contents.uncalibrated_machine, self.refit.site.vectors))
         return Side(site, bounds, self.anchors(self.refit.left_out_anchors(False)).shares(bounds))
 
     def calibration_in_use(self) -> Side:
@@ -129,7 +125,9 @@ class _Trial:
             for group, t in enumerate(self.takes, SITE_GROUPS_FROM)
         ]
         bounds, fusion = contents.uncalibrated_bounds
-        notes = Notes(takes, after.anchor_shares, max_apcer, bounds, fusion)
+        original = contents.uncalibrated_machine
+        base = len(original.support), original.intercept, bounds, fusion
+        notes = Notes(takes, after.anchor_shares, max_apcer, *base)
         return Model(
             replace(
                 contents.classifier,

@@ -15,7 +15,7 @@ from liveness.errors import LivenessError
 from liveness.images import Array
 from liveness.model.base import Bounds, Fusion, Model
 from liveness.model.drift import SITE_GROUPS_FROM
-from liveness.model.svm import Anchors, SvmClassifier
+from liveness.model.svm import Anchors, Machine, SvmClassifier
 from liveness.training.calibration.footage import Footage
 
 NOTE = "calibration"
@@ -37,6 +37,9 @@ class Notes(msgspec.Struct, frozen=True):
     takes: list[TakeNote]
     anchor_shares: Shares
     max_apcer: float | None
+    base_support: int
+    """How many of the machine's first support vectors are those of the uncalibrated one."""
+    base_intercept: float
     base_bounds: Bounds
     base_fusion: Fusion | None
     format: Literal[1] = 1
@@ -71,6 +74,16 @@ class Contents:
                 f"the calibration's list of takes is damaged, or of a newer release ({error})"
             ) from error
         return cls(model, classifier, base, notes, takes)
+
+    @property
+    def uncalibrated_machine(self) -> Machine:
+        machine = self.classifier.machine
+        if self.notes is None:
+            return machine
+        first = slice(self.notes.base_support)
+        return Machine(
+            machine.support[first], machine.weights[first], self.notes.base_intercept, machine.gamma
+        )
 
     @property
     def uncalibrated_bounds(self) -> tuple[Bounds, Fusion | None]:

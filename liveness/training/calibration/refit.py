@@ -18,16 +18,31 @@ _FULL_TAKE = 30
 _MOST_FITTED = 2000
 """More frames than this are all scored, but thinned for the fit."""
 _STAND_INS = 200
+_PIECE = 2000
 
 
 @dataclass(frozen=True)
 class Settings:
     """Weights are relative to all of the model's own anchors together."""
 
-    site_weight: float = 0.2
-    stand_in_weight: float = 0.02
+    site_weight: float = 0.3
+    stand_in_weight: float = 0.003
     """For each kind of attack that the model knows and nobody recorded."""
     support_vectors: int = 1000
+
+
+class _PreciseSolver(Solver):
+    """A take's frames are near copies, and in single precision their equations turn indefinite."""
+
+    def _sums(self, rows: Array) -> tuple[Array, Array]:
+        size = self._design.shape[1]
+        gram, target = np.zeros((size, size)), np.zeros(size)
+        for piece in np.array_split(np.flatnonzero(rows), np.count_nonzero(rows) // _PIECE + 1):
+            roots = np.sqrt(self._samples.weights[piece], dtype=np.float64)
+            part = self._design[piece] * roots[:, None]
+            gram += part.T @ part
+            target += part.T @ (roots * self._signs[piece])
+        return gram, target
 
 
 class Refit:
@@ -42,37 +57,53 @@ class Refit:
         samples = joined([self._base, fitted, *stand_ins])
         self._groups = samples.groups
         classifier = contents.classifier
-        self._solver = Solver(
+        self._solver = _PreciseSolver(
             samples, classifier.machine.gamma, classifier.penalty, settings.support_vectors
         )
+        self._original = contents.uncalibrated_machine
+        self._anchors_alone = self._solver.machine(self._groups < SITE_GROUPS_FROM)
 
-    def machine(self, calibrated: bool = True) -> Machine:
-        return self._solver.machine(self._rows(calibrated))
+    def machine(self) -> Machine:
+        return self._corrected(self._solver.machine(np.ones(len(self._groups), bool)))
 
     def left_out_takes(self) -> Array:
         """Score each of the door's frames with a fit that never saw its take."""
+        scores = np.empty(len(self.site.groups))
         folds = self._take_folds[self.site.groups - SITE_GROUPS_FROM]
-        return self._left_out(self.site, folds, self._rows(True))
+        for inside in np.unique(folds)[:, None] == folds:
+            machine = self._solver.machine(~np.isin(self._groups, self.site.groups[inside]))
+            scores[inside] = score_all(self._corrected(machine), self.site.vectors[inside])
+        return scores
 
     def left_out_anchors(self, calibrated: bool = True) -> Array:
         """Score each of the model's own anchors with a fit that never saw its camera."""
-        return self._left_out(self._base, _anchor_folds(self._base), self._rows(calibrated))
-
-    def _rows(self, calibrated: bool) -> Array:
-        return np.asarray((self._groups < SITE_GROUPS_FROM) | calibrated)
-
-    def _left_out(self, samples: Anchors, folds: Array, rows: Array) -> Array:
-        scores = np.empty(len(folds))
-        for fold in np.unique(folds):
-            inside = folds == fold
-            machine = self._solver.machine(rows & ~np.isin(self._groups, samples.groups[inside]))
-            scores[inside] = score_all(machine, samples.vectors[inside])
+        scores, folds = np.empty(len(self._base.groups)), _anchor_folds(self._base)
+        rows = (self._groups < SITE_GROUPS_FROM) | calibrated
+        for inside in np.unique(folds)[:, None] == folds:
+            machine = self._solver.machine(rows & ~np.isin(self._groups, self._base.groups[inside]))
+            scores[inside] = score_all(machine, self._base.vectors[inside])
         return scores
+
+    def _corrected(self, refitted: Machine) -> Machine:
+        """Add to the original machine only the difference that the takes make.
+
+        The anchors are a part of its samples, so a refit on them alone is a little worse than it.
+        """
+        original, alone = self._original, self._anchors_alone
+        both = np.concatenate([refitted.support, alone.support])
+        support, index = np.unique(both, axis=0, return_inverse=True)
+        weights = np.bincount(index.ravel(), np.concatenate([refitted.weights, -alone.weights]))
+        return Machine(
+            np.concatenate([original.support, support]),
+            np.concatenate([original.weights, weights]),
+            original.intercept + refitted.intercept - alone.intercept,
+            original.gamma,
+        )
 
 
 def score_all(machine: Machine, vectors: Array) -> Array:
     """Score in pieces, so that the kernel's memory does not grow with the frames."""
-    pieces = np.array_split(vectors.astype(np.float32), len(vectors) // 2000 + 1)
+    pieces = np.array_split(vectors.astype(np.float32), len(vectors) // _PIECE + 1)
     return np.concatenate([machine(piece) for piece in pieces]).astype(np.float64)
 
 

@@ -19,9 +19,9 @@ SCENE_LABELS = {"person": "live", "stranger": "live", "print": "print", "phone":
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
-    """Keep the tests away from the developer's cache and fetched networks."""
+    """Keep the tests away from the developer's cache, state and fetched networks."""
     home = tmp_path_factory.mktemp("home")
-    for name in ("LIVENESS_CACHE", "XDG_DATA_HOME", "XDG_DATA_DIRS"):
+    for name in ("LIVENESS_CACHE", "XDG_DATA_HOME", "XDG_DATA_DIRS", "XDG_STATE_HOME"):
         os.environ[name] = str(home / name.lower())
 
 

@@ -10,6 +10,7 @@ import time
 
 import cv2
 import numpy as np
+import pytest
 from daemon_support import free_port, wait_until
 
 PASSWORD = "s3cret-Pa55"
@@ -52,7 +53,8 @@ class RtspCamera:
     """mediamtx, fed with `draw(moment)` or a video file. SIGSTOP on `server` freezes it."""
 
     def __init__(self, folder, draw, fps=15):
-        assert shutil.which("mediamtx"), "these tests need mediamtx on PATH; see docs/install.md"
+        if not (shutil.which("mediamtx") and shutil.which("ffmpeg")):
+            pytest.skip("needs mediamtx and ffmpeg")
         self._port, self._config = free_port(), folder / "mediamtx.yml"
         self.url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self._port}/cam"
         self.draw, self._fps, self.server = draw, fps, None

@@ -1,6 +1,7 @@
 """`score` and `replay` as users call them, on good and bad files."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -41,6 +42,8 @@ def take(tmp_path_factory):
 
 
 def encode(take, target, *options):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
     frames = b"".join((take / f"{n}.jpg").read_bytes() for n in range(24))
     command = ["ffmpeg", "-v", "error", "-r", "20", "-f", "mjpeg", "-i", "-", "-q:v", "2", *options]
     subprocess.run([*command, target], input=frames, check=True)

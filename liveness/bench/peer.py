@@ -39,7 +39,9 @@ def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
     )
     request = compiled.create_infer_request()
     feed = request.get_input_tensor().data
-    outputs = {port.any_name: request.get_tensor(port).data for port in compiled.outputs}
+    outputs = {
+        name: request.get_tensor(port).data for port in compiled.outputs for name in port.names
+    }
 
     def run(blob: Array) -> dict[str, Array]:
         feed[:] = blob

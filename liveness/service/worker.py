@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from liveness.capture.camera import Camera
 from liveness.capture.feed import Frame
+from liveness.capture.quiet import quiet_decoders
 from liveness.capture.source import CameraError
 from liveness.errors import LivenessError
 from liveness.service import pictures
@@ -132,11 +133,8 @@ def _work(peer: socket.socket) -> Finished:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold faces
-    # libjpeg warns about every imperfect frame, straight to descriptor 2. Python keeps the log.
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     peer = socket.socket(fileno=0)
-    with contextlib.suppress(ChannelClosed):
+    with quiet_decoders(), contextlib.suppress(ChannelClosed):
         Channel(peer, Orders).send(_work(peer))
     os._exit(0)  # an orderly exit would wait for, or crash in, a reader stuck inside OpenCV
 

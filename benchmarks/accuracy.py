@@ -130,7 +130,7 @@ def shortcuts(study: Study) -> None:
 
 
 def _matching_weights(frames: Frames) -> np.ndarray:
-    """Give both classes equal weight in each cell of camera, size and brightness, in steps of 25%."""
+    """Weigh both classes equally in each cell of camera, size and brightness, in steps of 25%."""
     steps = np.nan_to_num(np.log([frames.size, frames.colour.mean(axis=1)]) // np.log(1.25))
     cells = np.unique(np.vstack([frames.camera, steps]), axis=1, return_inverse=True)[1].ravel()
     counts = np.array([np.bincount(cells, side) for side in (~frames.live, frames.live)])

@@ -131,7 +131,7 @@ def test_each_frame_is_charted_once_and_a_heartbeat_renews_nothing(view):
     show(view, score=1.0, age=3)
     first = report(view)
     late = show(view, score=2.0, age=2)
-    view.show(late, None, None)
+    view.show(late, None)
     second = report(view, since=first["now"])
     assert [point["face"]["score"] for point in first["scores"] + second["scores"]] == [1, 2]
     assert second["verdict"]["lasts"] < 0

@@ -29,5 +29,7 @@ def show(view, state="live", *args, **kwargs):
     """Hand the view one frame as the daemon does: with a picture only if it asks for one."""
     verdict, sighting = judged(state, *args, **kwargs)
     preview = state != "camera_down" and view.wants_preview(verdict.camera)
-    view.show(verdict, pictures.encode(FRAME, sighting, pictures.Wanted(preview=preview)), sighting)
+    view.show(verdict, sighting)
+    if shown := pictures.encode(FRAME, sighting, pictures.Wanted(preview=preview)):
+        view.illustrate(verdict.camera, sighting.captured, shown)
     return verdict

@@ -14,7 +14,7 @@ from liveness.service.config import Config
 from liveness.service.control import Status
 from liveness.service.pictures import Wanted
 from liveness.service.publisher import Publisher
-from liveness.service.reports import Seen
+from liveness.service.reports import Preview, Seen
 from liveness.service.station import Station
 from liveness.service.view import View
 
@@ -87,6 +87,10 @@ class Outputs:
             return Wanted(wanted.faces, wanted.frame, preview=True)
         return wanted
 
+    def illustrate(self, camera: str, preview: Preview) -> None:
+        if self._view:
+            self._view.illustrate(camera, preview.captured, preview.pictures)
+
     def send(self, station: Station, decision: Decision, seen: Seen | None = None) -> None:
         # Held still between steps of the wall clock, so that a heartbeat keeps its exact expiry.
         # Read in this order, a pause between the two clocks can only shorten a verdict.
@@ -103,7 +107,7 @@ class Outputs:
             pictures, sighting = seen.pictures, seen.sighting
         self.publisher.publish(verdict, decision.captured, pictures)
         if self._view:
-            self._view.show(verdict, pictures, sighting)
+            self._view.show(verdict, sighting)
         if self._audit:
             self._audit.note(verdict, now)
 

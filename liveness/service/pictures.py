@@ -63,10 +63,7 @@ def encode(image: Image, sighting: Sighting, wanted: Wanted) -> Pictures | None:
         return None
     height, width = image.shape[:2]
     frame = _jpeg(image, width, quality=85) if wanted.frame else None
-    preview = None
-    if wanted.preview:
-        reusable = frame if width <= PREVIEW_WIDTH else None
-        preview = reusable or _jpeg(image, PREVIEW_WIDTH, quality=70)
+    preview = _jpeg(image, PREVIEW_WIDTH, quality=70) if wanted.preview else None
     return Pictures((width, height), face, frame, preview)
 
 

@@ -51,6 +51,13 @@ class Seen(Struct, tag=True):
     """The frame's mean level, from 0 to 255. Measured only while someone records."""
 
 
+class Preview(Struct, tag=True):
+    """The live view's picture of the frame just `Seen`. It follows, so that no verdict waits."""
+
+    captured: float
+    pictures: Pictures
+
+
 class Alive(Struct, tag=True):
     """No frame has come, but the worker is well. `loading` announces a longer silence."""
 
@@ -71,4 +78,4 @@ class Finished(Struct, tag=True):
     crashed: bool = False
 
 
-Report = Setup | Seen | Alive | Down | Finished
+Report = Setup | Seen | Preview | Alive | Down | Finished

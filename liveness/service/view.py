@@ -66,15 +66,18 @@ class View:
         return f"http://{host}:{self._server.server_address[1]}/?token={token}"
 
     def wants_preview(self, camera: str) -> bool:
-        """Say whether a browser waits for a new picture. Ask again after every `show`."""
+        """Say whether a browser waits for a new picture. Ask again after every `illustrate`."""
         return camera in self._boards and self._boards[camera].wants_picture()
 
-    def show(
-        self, verdict: Verdict, pictures: "Pictures | None", sighting: Sighting | None
-    ) -> None:
-        """Note a verdict; never blocks. A heartbeat has neither pictures nor a sighting."""
+    def show(self, verdict: Verdict, sighting: Sighting | None) -> None:
+        """Note a verdict; never blocks. A heartbeat has no sighting."""
         if board := self._boards.get(verdict.camera):
-            board.note(verdict, pictures, sighting)
+            board.note(verdict, sighting)
+
+    def illustrate(self, camera: str, captured: float, pictures: "Pictures") -> None:
+        """Add the picture of the frame that was captured then, after its verdict was shown."""
+        if board := self._boards.get(camera):
+            board.illustrate(captured, pictures)
 
 
 def _read_token(path: Path) -> str:

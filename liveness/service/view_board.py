@@ -44,6 +44,7 @@ class Board:
 
     def __init__(self) -> None:
         self._latest: tuple[Verdict, float] | None = None
+        self._judged: tuple[Verdict, Sighting] | None = None
         self._still: _Still | None = None
         self._frames: deque[_Frame] = deque(maxlen=_HISTORY_FRAMES)
         self._asked = -math.inf
@@ -54,19 +55,22 @@ class Board:
         answered = still is not None and still.shown > self._asked
         return not answered and time.monotonic() - self._asked < _PICTURE_SECONDS
 
-    def note(
-        self, verdict: Verdict, pictures: "Pictures | None", sighting: Sighting | None
-    ) -> None:
+    def note(self, verdict: Verdict, sighting: Sighting | None) -> None:
         """Keep a verdict that has just been published."""
         now, latency = time.monotonic(), max(time.time() - verdict.captured_at, 0)
         self._latest = verdict, now + LIFETIME - latency
         down = verdict.state == "camera_down"
         if sighting and not down:
             self._frames.append(_Frame(now, latency, verdict.faces[0] if verdict.faces else None))
-        if pictures and pictures.preview:
-            self._still = _Still(now, verdict, pictures, sighting)
-        elif self._still and (down or now - self._still.shown > _PICTURE_SECONDS):
+            self._judged = verdict, sighting
+        if self._still and (down or now - self._still.shown > _PICTURE_SECONDS):
             self._still = None
+
+    def illustrate(self, captured: float, pictures: "Pictures") -> None:
+        """Keep a picture, with the verdict on that very frame."""
+        if self._judged and self._judged[1].captured == captured:
+            verdict, sighting = self._judged
+            self._still = _Still(time.monotonic(), verdict, pictures, sighting)
 
     def report(self, since: float) -> dict[str, Any]:
         """Return what the page draws. `since` is the `now` of the page's previous report."""

@@ -20,7 +20,7 @@ from liveness.service import pictures
 from liveness.service.channel import Channel, ChannelClosed
 from liveness.service.judge import Judge, brightness
 from liveness.service.pauses import Backoff
-from liveness.service.reports import Alive, Down, Finished, Job, Orders, Seen, Setup
+from liveness.service.reports import Alive, Down, Finished, Job, Orders, Preview, Seen, Setup
 from liveness.sighting import Sighting
 
 TICK = 0.2
@@ -71,7 +71,8 @@ class Worker:
         assert self._orders is not None
         began = time.monotonic()
         sighting = self._judge.see(frame, granted)
-        shown = pictures.encode(frame.image, sighting, self._orders.wanted)
+        wanted = self._orders.wanted
+        shown = pictures.encode(frame.image, sighting, pictures.Wanted(wanted.faces, wanted.frame))
         crop = _any_face(frame, sighting) if self._orders.face else None
         level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:
@@ -80,6 +81,10 @@ class Worker:
         self._report_setup()
         self._channel.send(Seen(sighting, shown, time.monotonic() - began, crop, level))
         self._backoff.reset()
+        if preview := pictures.encode(
+            frame.image, sighting, pictures.Wanted(preview=wanted.preview)
+        ):
+            self._channel.send(Preview(sighting.captured, preview))
 
     def _idle(self) -> None:
         self._take_orders()

@@ -23,7 +23,9 @@ PENALTY = 5000.0
 GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
-"""The largest share of left-out attack frames that may reach the live bound."""
+"""The share of left-out attack frames that may reach the live bound, unless another is given."""
+ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.055, 0.015
+"""Those shares for a camera that was never seen, chosen by replaying attempts."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
 _MOST_FOLDS = 32
@@ -118,11 +120,9 @@ class _LeftOut:
     weights: Array
 
     def bounds(self, opinion_weight: float) -> Bounds:
-        """The better the scores part the classes, the stricter the live bound can afford to be."""
-        most = min(LIVE_APCER, self.eer(opinion_weight) / 3)
-        return bounds_from(
-            self.scores + opinion_weight * self.opinions, self.live, self.weights, most
-        )
+        most = FUSED_LIVE_APCER if opinion_weight else ALONE_LIVE_APCER
+        scores = self.scores + opinion_weight * self.opinions
+        return bounds_from(scores, self.live, self.weights, most)
 
     def eer(self, opinion_weight: float) -> float:
         scores = self.scores + opinion_weight * self.opinions

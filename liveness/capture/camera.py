@@ -52,21 +52,22 @@ class Camera:
         Raises CameraError when the source has failed, and EOFError when a recording is over.
         """
         frame = self._feed.next_frame(timeout)
-        return frame and Frame(self._shape(frame.image), frame.captured)
+        return frame and Frame(shaped(self._capture, frame.image), frame.captured)
 
-    def _shape(self, image: Image) -> Image:
-        capture = self._capture
-        if image.shape[0] * image.shape[1] > MAX_FRAME_PIXELS:
-            raise too_large(capture.label)
-        if capture.rotation:
-            image = cv2.rotate(image, TURNS[capture.rotation])
-        if capture.region is None:
-            return image
-        left, top, width, height = capture.region
-        if left + width > image.shape[1] or top + height > image.shape[0]:
-            raise CameraError(
-                "unusable",
-                f"{capture.label}: region {list(capture.region)} does not fit in the"
-                f" {image.shape[1]}x{image.shape[0]} picture",
-            )
-        return np.ascontiguousarray(image[top : top + height, left : left + width])
+
+def shaped(capture: Capture, image: Image) -> Image:
+    """Turn and crop a frame as the camera's settings say."""
+    if image.shape[0] * image.shape[1] > MAX_FRAME_PIXELS:
+        raise too_large(capture.label)
+    if capture.rotation:
+        image = cv2.rotate(image, TURNS[capture.rotation])
+    if capture.region is None:
+        return image
+    left, top, width, height = capture.region
+    if left + width > image.shape[1] or top + height > image.shape[0]:
+        raise CameraError(
+            "unusable",
+            f"{capture.label}: region {list(capture.region)} does not fit in the"
+            f" {image.shape[1]}x{image.shape[0]} picture",
+        )
+    return np.ascontiguousarray(image[top : top + height, left : left + width])

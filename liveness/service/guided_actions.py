@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from liveness.capture.camera import shaped
 from liveness.errors import LivenessError
 from liveness.model.base import Binding, Model
 from liveness.model.file import load_model
@@ -64,7 +66,7 @@ class Actions:
         door.store.prepare()
         pipeline = self._pipeline()
         contents = Contents.of(pipeline.model)
-        found = extract(takes, pipeline, door.shape)
+        found = extract(takes, pipeline, partial(shaped, door.camera))
         for sentence in found.skipped:
             self.dialog.say(sentence)
         if not (found.takes and found.size):

@@ -16,8 +16,8 @@ from liveness.model.svm import SvmClassifier
 from liveness.pipeline import Pipeline
 from liveness.service.control import Recording
 from liveness.service.guided_door import Door
+from liveness.service.pictures import any_face
 from liveness.service.reports import Seen
-from liveness.service.worker import _any_face
 from liveness.sighting import Sighting
 
 _SILENCE = 10.0
@@ -115,6 +115,7 @@ class OwnSource:
                     raise LivenessError("the camera's picture has changed its size")
                 self._size = size
                 sighting = self._pipeline.see(frame.image, frame.captured)
-                yield Seen(sighting, None, 0.0, _any_face(frame, sighting) if self._faces else None)
+                face = any_face(frame.image, sighting) if self._faces else None
+                yield Seen(sighting, None, 0.0, face)
                 last = time.monotonic()
         raise LivenessError(f"{self._config.label} gives no frames")

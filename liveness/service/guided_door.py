@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 from msgspec.structs import replace
 
-from liveness.capture.camera import TURNS
 from liveness.errors import LivenessError
-from liveness.images import Image
 from liveness.model.base import Binding, Model
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles
@@ -81,17 +78,6 @@ class Door:
         """Return the stored calibration. Raises a LivenessError if it cannot be read."""
         model = load_model(self.store.path) if self.store.path.exists() else None
         return model if model and model.binding else None
-
-    def shape(self, image: Image) -> Image:
-        """Turn and crop a recorded frame as the daemon would the camera's."""
-        if self.camera.rotation:
-            image = cv2.rotate(image, TURNS[self.camera.rotation])
-        left, top, width, height = self.camera.region or (0, 0, image.shape[1], image.shape[0])
-        if left + width > image.shape[1] or top + height > image.shape[0]:
-            raise LivenessError("the camera's region does not fit in the recording's frames")
-        return (
-            image[top : top + height, left : left + width].copy() if self.camera.region else image
-        )
 
     def await_switch(self, model: Model | None) -> str:
         """Wait for the daemon to judge with `model`, or with no calibration. Returns its advice."""

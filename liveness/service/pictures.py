@@ -58,7 +58,7 @@ class Pictures(msgspec.Struct, frozen=True):
 
 def encode(image: Image, sighting: Sighting, wanted: Wanted) -> Pictures | None:
     """Return what is `wanted` of a BGR frame, or None if that is nothing."""
-    face = _crop(image, sighting) if wanted.faces else None
+    face = any_face(image, sighting) if wanted.faces and _may_be_live(sighting) else None
     if not (face or wanted.frame or wanted.preview):
         return None
     height, width = image.shape[:2]
@@ -67,13 +67,17 @@ def encode(image: Image, sighting: Sighting, wanted: Wanted) -> Pictures | None:
     return Pictures((width, height), face, frame, preview)
 
 
-def _crop(image: Image, sighting: Sighting) -> Crop | None:
-    """Cut out the largest face, unless this frame already rules out `live`."""
+def _may_be_live(sighting: Sighting) -> bool:
+    return any(not face.gate and face.score >= sighting.live_bound for face in sighting.faces[:1])
+
+
+def any_face(image: Image, sighting: Sighting) -> Crop | None:
+    """Cut out the largest face whatever its score, as a calibration records attacks too."""
     import cv2
 
-    face = sighting.faces[0] if sighting.faces else None
-    if face is None or face.gate or face.score < sighting.live_bound:
+    if not sighting.faces:
         return None
+    face = sighting.faces[0]
     x, y, width, height = face.box
     margin = round(MARGIN * width)
     left, top = max(x - margin, 0), max(y - margin, 0)

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import math
 import os
 import resource
 import signal
@@ -21,7 +20,6 @@ from liveness.service.channel import Channel, ChannelClosed
 from liveness.service.judge import Judge, brightness
 from liveness.service.pauses import Backoff
 from liveness.service.reports import Alive, Down, Finished, Job, Orders, Preview, Seen, Setup
-from liveness.sighting import Sighting
 
 TICK = 0.2
 PR_SET_PDEATHSIG = 1
@@ -73,7 +71,7 @@ class Worker:
         sighting = self._judge.see(frame, granted)
         wanted = self._orders.wanted
         shown = pictures.encode(frame.image, sighting, pictures.Wanted(wanted.faces, wanted.frame))
-        crop = _any_face(frame, sighting) if self._orders.face else None
+        crop = pictures.any_face(frame.image, sighting) if self._orders.face else None
         level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:
             faces = tuple(replace(face, vector=b"") for face in sighting.faces)
@@ -102,14 +100,6 @@ class Worker:
         if (setup := self._judge.setup) is not self._setup:
             self._setup = setup
             self._channel.send(setup)
-
-
-def _any_face(frame: Frame, sighting: Sighting) -> pictures.Crop | None:
-    """Subscribers get only faces that may be live; a calibration records attacks too."""
-    faces = tuple(replace(face, gate=None) for face in sighting.faces)
-    lenient = replace(sighting, faces=faces, live_bound=-math.inf)
-    cut = pictures.encode(frame.image, lenient, pictures.Wanted(faces=True))
-    return cut.face if cut else None
 
 
 def _die_with(supervisor: int) -> None:

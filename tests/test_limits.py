@@ -1,5 +1,6 @@
 """Input past a stated limit is refused under a memory cap, and the largest real input is not."""
 
+import shutil
 import socket
 import subprocess
 import zipfile
@@ -13,6 +14,7 @@ from stream_support import MjpegCamera
 
 from liveness.faces.tracker import MAX_FACES
 
+pytestmark = pytest.mark.skipif(not shutil.which("prlimit"), reason="needs prlimit")
 CAP = ["prlimit", f"--data={400 << 20}"]
 
 

@@ -107,7 +107,8 @@ def test_every_reason_in_the_source_has_words():
         r"CameraError\(|Down\(|\bfault=|refused\(|refusal (?:=|or)|Reading\(None,|_trouble = \("
     )
     code = re.compile(rf'(?:"(?:{states})",|{givers})\s*"([a-z_]+)"')
-    sources = Path(liveness.__file__).parent.rglob("*.py")
+    # In model/, "live" names an array.
+    sources = (p for p in Path(liveness.__file__).parent.rglob("*.py") if p.parent.name != "model")
     found = {reason for path in sources for reason in code.findall(path.read_text("utf-8"))}
     assert {"low_score", "busy"} <= found
     assert found - STATES.keys() - REASONS.keys() == set()

@@ -9,7 +9,7 @@ from setuptools import Extension, find_packages, setup
 # runs on any machine of its kind. No fused multiply-add, so that all machines round alike.
 FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 KERNELS = [
-    Extension(f"liveness.features._{source.stem}", [str(source)], extra_compile_args=FLAGS)
+    Extension(f"liveness.kernels.{source.stem}", [str(source)], extra_compile_args=FLAGS)
     for source in sorted(Path("ext").glob("*.pyx"))
 ]
 

@@ -95,7 +95,7 @@ class Pipeline:
         )
 
     def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
-        pose, look = track.pose, track.appearance
+        pose, look = track.pose, track.look
         score, vector = self.model.classifier.judge(frame, pose)
         opinion = self._opinion(track, frame, now)
         return FaceSighting(
@@ -103,7 +103,7 @@ class Pipeline:
             pose.box(frame.width, frame.height),
             score + self._opinion_weight * opinion,
             gate(frame, pose, look, track.confidence >= FAIR),
-            track.stillness.changed(frame, pose, look),
+            track.stillness.changed(frame, look),
             tuple((point.real, point.imag) for point in pose.points),
             vector.tobytes(),
             opinion,

@@ -1,63 +1,44 @@
 """One frame, and the patches cut from it."""
 
-import math
-
 import cv2
 import numpy as np
 
 from liveness.images import Image
+from liveness.kernels._pixels import Pyramid
 
 _BLACK = 4
 _BAR_SLACK = 6
 """Compression smears a bar's edge by this many pixels."""
-_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class Frame:
-    """A BGR image with its halved copies, each made when first needed."""
+    """A BGR image with its halved copies, of which each part is made when first needed."""
 
     def __init__(self, image: Image) -> None:
-        self.image = image
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise ValueError(f"need BGR uint8 pixels, got {image.dtype} {image.shape}")
+        self.image = image if image.strides[1:] == (3, 1) else image.copy()
         self.height: int = image.shape[0]
         self.width: int = image.shape[1]
-        self._levels = [image]
-        self.bars = complex(_bar(image.swapaxes(0, 1)), _bar(image))
+        sides, above = _bar(image.swapaxes(0, 1)), _bar(image)
+        self.bars = complex(sides, above)
         """Width of the black bars on both sides (real part), and above and below (imaginary)."""
+        self.pyramid = Pyramid(self.image, sides, above)
 
-    def patch(self, corner: complex, step: complex, size: tuple[int, int]) -> Image:
+    def patch(
+        self, corner: complex, step: complex, size: tuple[int, int], grey: bool = False
+    ) -> Image:
         """Sample `size` (width, height) pixels, of which pixel p lies at corner + step * p.
 
         Shrinking starts from an area-averaged copy. Beyond its edge, the picture is mirrored.
         """
-        level = self._level_for(abs(step), 1.5)
-        source = self._levels[level]
-        x, y = math.ceil(self.bars.real / 2**level), math.ceil(self.bars.imag / 2**level)
-        if (x or y) and min(source.shape[:2]) > 2 * max(x, y):
-            source = source[y : source.shape[0] - y, x : source.shape[1] - x]
-            corner -= complex(x, y) * 2**level
-        corner = (corner + 0.5 + 0.5j) / 2**level - (0.5 + 0.5j)
-        step /= 2**level
-        matrix = np.array(
-            [[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]]
-        )
-        return cv2.warpAffine(source, matrix, size, None, _WARP, cv2.BORDER_REFLECT_101)
+        return self.pyramid.patch(corner, step, *size, grey)
 
     def resized(self, height: int) -> Image:
         """Return the whole frame at another height."""
-        source = self._levels[self._level_for(self.height / height, 1.99)]
+        source = self.pyramid.halved(self.height / height, 1.99)
         size = (max(1, round(self.width * height / self.height)), height)
         return source if len(source) == height else cv2.resize(source, size)
-
-    def _level_for(self, shrink: float, most: float) -> int:
-        """Halve until what is left of `shrink` is at most `most`."""
-        level = 0
-        while shrink > most * 2**level and min(self._levels[level].shape[:2]) >= 2:
-            level += 1
-            if level == len(self._levels):
-                last = self._levels[-1]
-                even = last[: last.shape[0] & ~1, : last.shape[1] & ~1]
-                self._levels.append(cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA))
-        return level
 
 
 def _bar(image: Image) -> int:

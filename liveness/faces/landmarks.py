@@ -8,7 +8,7 @@ from typing import Any
 import dlib
 
 from liveness.errors import LivenessError
-from liveness.faces.frame import Frame, grey
+from liveness.faces.frame import Frame
 from liveness.faces.pose import BOX_CENTRE, BOX_SIDE, Pose
 from liveness.faces.regions import Region
 
@@ -37,7 +37,7 @@ def predictor(points: int = 5) -> Any:
 def landmarks(frame: Frame, rough: Pose, points: int = 5) -> list[complex]:
     """Find the landmarks of the face near `rough`, in pixels of the frame."""
     corner, step = _WINDOW.placement(rough)
-    shape = predictor(points)(grey(_WINDOW.cut(frame, rough)), _SQUARE)
+    shape = predictor(points)(_WINDOW.cut(frame, rough, grey=True), _SQUARE)
     return [corner + step * complex(part.x, part.y) for part in shape.parts()]
 
 

@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from liveness.faces.appearance import Appearance
-from liveness.faces.frame import Frame, grey
+from liveness.faces.frame import Frame
 from liveness.faces.pose import BOX_SIDE, Pose
 from liveness.faces.regions import Region
+from liveness.kernels._looks import Thumbnail
 
 MIN_FACE_PIXELS = 60
 MIN_BRIGHTNESS = 22
@@ -19,13 +19,14 @@ _MIN_SHARPNESS = 0.5
 _MAX_TURN = 0.4
 
 
-def gate(frame: Frame, pose: Pose, look: Appearance, confirmed: bool) -> str | None:
+def gate(frame: Frame, pose: Pose, look: Thumbnail, confirmed: bool) -> str | None:
     """Return the reason why a face cannot be judged, if there is one."""
     if pose.size * BOX_SIDE < MIN_FACE_PIXELS:
         return "too_small"
-    if cv2.mean(look.grey)[0] < MIN_BRIGHTNESS:
+    level, blown = look.brightness(_BLOWN_LEVEL)
+    if level < MIN_BRIGHTNESS:
         return "too_dark"
-    if np.count_nonzero(look.grey >= _BLOWN_LEVEL) > _BLOWN_SHARE * look.grey.size:
+    if blown > _BLOWN_SHARE:
         return "too_bright"
     if _colourfulness(look) < _MIN_COLOUR:
         return "monochrome"
@@ -36,15 +37,14 @@ def gate(frame: Frame, pose: Pose, look: Appearance, confirmed: bool) -> str | N
     return None
 
 
-def _colourfulness(look: Appearance) -> float:
+def _colourfulness(look: Thumbnail) -> float:
     """Levels of spread off the colours' main axis, so tinted infrared is monochrome too."""
-    pixels = look.colour.reshape(-1, 3).astype(np.float32)
-    pixels -= np.array(cv2.mean(look.colour)[:3], np.float32)
-    return math.sqrt(abs(cv2.eigen(pixels.T @ pixels)[1][1, 0]) / len(pixels))
+    bb, gg, rr, bg, br, gr = look.colour_covariance()
+    return math.sqrt(abs(cv2.eigen(np.array([[bb, bg, br], [bg, gg, gr], [br, gr, rr]]))[1][1, 0]))
 
 
 def _sharpness(frame: Frame, pose: Pose) -> float:
     """The finest detail of the eyes against the coarser: about 1 for a face in focus."""
-    eyes = grey(_EYES.cut(frame, pose))
+    eyes = _EYES.cut(frame, pose, grey=True)
     fine = cv2.norm(cv2.Laplacian(eyes, cv2.CV_16S)[1:-1, 1:-1])
     return fine / (cv2.norm(eyes, cv2.blur(eyes, (9, 9))) + 1)

@@ -31,8 +31,8 @@ class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         corner = pose.at(self.down * 1j) - step * complex(self.width - 1, self.height - 1) / 2
         return complex(round(corner.real), round(corner.imag)) if self.native else corner, step
 
-    def cut(self, frame: "Frame", pose: Pose) -> "Image":
-        return frame.patch(*self.placement(pose), (self.width, self.height))
+    def cut(self, frame: "Frame", pose: Pose, grey: bool = False) -> "Image":
+        return frame.patch(*self.placement(pose), (self.width, self.height), grey)
 
     def outline(self, pose: Pose) -> list[complex]:
         """Return the four corners in the frame, clockwise from the top left."""

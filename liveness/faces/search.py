@@ -1,12 +1,11 @@
 """Searching a frame for faces: the parts that changed, or the place where one was."""
 
-import cmath
 import math
 
 import cv2
 import numpy as np
 
-from liveness.faces.detectors import FAINT, Detection, Detector
+from liveness.faces.detectors import FAINT, SURE, Detection, Detector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.landmarks import align
 from liveness.faces.pose import BOX_CENTRE, Pose
@@ -15,7 +14,7 @@ from liveness.images import Image
 
 CLOSE_SPAN = 2.75
 WIDE_SPAN = 4.5
-_TILT = math.radians(32)
+_PROPOSAL_SPAN = 3.1
 _THUMBNAIL_HEIGHT = 60
 _CHANGE = 10
 """Grey levels by which a thumbnail's pixel must move; sensor noise averages far below it."""
@@ -30,16 +29,22 @@ def look_again(detector: Detector, frame: Frame, near: Pose, span: float) -> Det
     pixels = round(span * detector.eye_pixels)
     window = Region(span, BOX_CENTRE.imag, pixels, pixels)
     corner, step = window.placement(near)
-    for found in detector.find(window.cut(frame, near), close_up=True):
+    for found in detector.look_closely(window.cut(frame, near)):
         return Detection(found.pose.moved(step, corner), found.confidence)
     return None
 
 
 def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
-    """Fit landmarks to a detection, and judge it again now that the face is level."""
+    """Fit landmarks to what a scan found, and judge it now that it is level."""
+    confidence = found.confidence
+    if confidence < FAINT:
+        if not (first := look_again(detector, frame, found.pose, _PROPOSAL_SPAN)):
+            return found
+        confidence = first.confidence
     pose = align(frame, align(frame, found.pose))
-    again = look_again(detector, frame, pose, CLOSE_SPAN)
-    return Detection(pose, max(found.confidence, again.confidence if again else FAINT))
+    if confidence < SURE and (again := look_again(detector, frame, pose, CLOSE_SPAN)):
+        confidence = max(confidence, again.confidence)
+    return Detection(pose, confidence)
 
 
 class Scanner:
@@ -49,48 +54,39 @@ class Scanner:
         self._detector = detector
         self._scanned: Image | None = None
 
-    def scan(self, frame: Frame, whole: bool) -> list[Detection] | None:
-        """Return rough detections, or None if nothing has changed."""
+    def scan(self, frame: Frame, whole: bool) -> list[Detection]:
+        """Return rough detections."""
         thumbnail = grey(frame.resized(_THUMBNAIL_HEIGHT))
         if whole or self._scanned is None:
             self._scanned = thumbnail
-            rows, columns = slice(0, thumbnail.shape[0]), slice(0, thumbnail.shape[1])
-        else:
-            x, y, w, h = cv2.boundingRect(
-                (cv2.absdiff(thumbnail, self._scanned) > _CHANGE).view(np.uint8)
-            )
-            if not w:
-                return None
-            self._scanned[y : y + h, x : x + w] = thumbnail[y : y + h, x : x + w]
-            rows = slice(max(y - _MARGIN, 0), y + h + _MARGIN)
-            columns = slice(max(x - _MARGIN, 0), x + w + _MARGIN)
-        height = self._height(frame)
-        zoom = height / _THUMBNAIL_HEIGHT
-        top, left = int(rows.start * zoom), int(columns.start * zoom)
-        part = frame.resized(height)[
-            top : math.ceil(rows.stop * zoom), left : math.ceil(columns.stop * zoom)
-        ]
-        step = frame.height / height
-        return _in_frame(self._detector.find(part), step * complex(left, top), step)
-
-    def scan_tilted(self, frame: Frame) -> list[Detection]:
-        """Look for heads tilted to either side, down to a fifth of the frame's height."""
-        if not self._detector.upright_only:
+            return self._search(frame, 0, 0, thumbnail.shape[1], _THUMBNAIL_HEIGHT)
+        changed = cv2.absdiff(thumbnail, self._scanned) > _CHANGE
+        x, y, w, h = cv2.boundingRect(changed.view(np.uint8))
+        if not w:
             return []
-        shrink = frame.height / (0.6 * self._height(frame))
-        width, height = math.ceil(frame.width / shrink), math.ceil(frame.height / shrink)
-        found = []
-        for angle in (-_TILT, _TILT):
-            step = cmath.rect(shrink, angle)
-            corner = complex(frame.width, frame.height) / 2 - step * complex(width, height) / 2
-            image = frame.patch(corner, step, (width, height))
-            found += _in_frame(self._detector.find(image), corner, step)
-        return sorted(found, key=lambda detection: -detection.confidence)
+        found = self._search(
+            frame, max(x - _MARGIN, 0), max(y - _MARGIN, 0), x + w + _MARGIN, y + h + _MARGIN
+        )
+        # Only what counts as changed is remembered anew, so that a slow change adds up.
+        np.copyto(self._scanned, thumbnail, where=changed)
+        return [each for each in found if _touches(changed, each.pose, frame)]
 
-    def _height(self, frame: Frame) -> int:
+    def _search(
+        self, frame: Frame, left: float, top: float, right: float, bottom: float
+    ) -> list[Detection]:
+        """Search a rectangle that is given in the thumbnail's pixels."""
         usual = self._detector.scan_height
-        return max(1, min(usual, usual * _MAX_ASPECT * frame.height // frame.width))
+        height = max(1, min(usual, usual * _MAX_ASPECT * frame.height // frame.width))
+        zoom, step = height / _THUMBNAIL_HEIGHT, frame.height / height
+        x, y = int(left * zoom), int(top * zoom)
+        part = frame.resized(height)[y : math.ceil(bottom * zoom), x : math.ceil(right * zoom)]
+        corner = step * complex(x + 0.5, y + 0.5) - (0.5 + 0.5j)
+        return [
+            Detection(each.pose.moved(step, corner), each.confidence)
+            for each in (self._detector.search(part) if part.size else ())
+        ]
 
 
-def _in_frame(found: list[Detection], corner: complex, step: complex) -> list[Detection]:
-    return [Detection(each.pose.moved(step, corner), each.confidence) for each in found]
+def _touches(changed: Image, pose: Pose, frame: Frame) -> bool:
+    x, y, w, h = pose.moved(len(changed) / frame.height, 0).box(*changed.shape[::-1])
+    return bool(changed[y : y + h, x : x + w].any())

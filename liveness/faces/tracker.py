@@ -9,12 +9,13 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
-from liveness.faces.appearance import Appearance, KeyFrame, Stillness
+from liveness.faces.appearance import KeyFrame, Stillness, appearance
 from liveness.faces.detectors import FAIR, SURE, Detection, Detector
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import align
 from liveness.faces.pose import Pose
 from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, Scanner, look_again, settle
+from liveness.kernels._looks import Thumbnail
 
 MAX_FACES = 10
 
@@ -23,7 +24,6 @@ _SCAN_EVERY = 0.5 - 1e-6
 _SCAN_EMPTY_EVERY = 0.2 - 1e-6
 _SCAN_URGENT_EVERY = 0.1 - 1e-6
 _SCAN_WHOLE_EVERY = 4.0
-_SCAN_TILTED_EVERY = 0.5
 _CONFIRM_EVERY = 0.4
 _COAST = 1.0
 """How long a face is followed on its looks alone, as when it turns away."""
@@ -48,14 +48,14 @@ class Track:
     """The detector's, when it last looked."""
     checked: float
     confirmed: float
-    looks: deque[tuple[float, Appearance]]
+    looks: deque[tuple[float, Thumbnail]]
     key: KeyFrame
     sure: bool
     """Whether the detector was ever sure that this is a face."""
     stillness: Stillness = field(default_factory=Stillness)
 
     @property
-    def appearance(self) -> Appearance:
+    def look(self) -> Thumbnail:
         return self.looks[-1][1]
 
 
@@ -64,13 +64,13 @@ class _Fit:
     """One guess at where a track's face is in a new frame."""
 
     pose: Pose
-    look: Appearance
+    look: Thumbnail
     likeness: float
 
     @classmethod
     def at(cls, pose: Pose, track: Track, frame: Frame) -> "_Fit":
-        look = Appearance(frame, pose)
-        return cls(pose, look, look.likeness(track.appearance))
+        look = appearance(frame, pose)
+        return cls(pose, look, look.likeness(track.look))
 
     @classmethod
     def near(cls, rough: Pose, track: Track, frame: Frame) -> "_Fit":
@@ -91,7 +91,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._size = (0, 0)
         self._urgent = False
-        self._scanned_whole = self._scanned_tilted = -math.inf
+        self._scanned_whole = -math.inf
         self.scanned = -math.inf
         self.crowded = False
 
@@ -116,13 +116,16 @@ class Tracker:
 
     def _follow(self, track: Track, frame: Frame, now: float) -> Track | None:
         fit = _Fit.at(track.key.follow(frame, track.pose), track, frame)
+        if fit.likeness < _NEAR:
+            sought = _Fit.at(track.key.seek(frame, track.pose), track, frame)
+            fit = max(fit, sought, key=lambda each: each.likeness)
         due = now - track.checked >= _CONFIRM_EVERY
-        if due or fit.look.likeness(track.key.appearance) < _STEADY:
+        if due or fit.look.likeness(track.key.look) < _STEADY:
             if fit.likeness >= _NEAR:
                 fit = _Fit.near(fit.pose, track, frame)
             if due or fit.likeness < _NEAR:
                 fit = self._confirm(fit, track, frame, now)
-            track.key = KeyFrame(fit.look)
+            track.key = KeyFrame(frame, fit.pose, fit.look)
         while len(track.looks) > 1 and now - track.looks[1][0] >= _RECALL:
             track.looks.popleft()
         if fit.likeness < _SAME or fit.look.likeness(track.looks[0][1]) < _SAME_AS_RECALLED:
@@ -159,16 +162,12 @@ class Tracker:
         self.scanned, self._urgent, self.crowded = now, False, False
         if whole:
             self._scanned_whole = now
-        if found is None:
-            return
-        self._admit(found, frame, now)
-        if not self._tracks and now - self._scanned_tilted >= _SCAN_TILTED_EVERY:
-            self._scanned_tilted = now
-            self._admit(self._scanner.scan_tilted(frame), frame, now)
+        if found:
+            self._admit(found, frame, now)
 
     def _admit(self, found: list[Detection], frame: Frame, now: float) -> None:
         """Start tracks. A doubtful face counts only alone, or wallpaper would shut the door."""
-        fresh = [each for each in found if not self._is_tracked(each.pose)][: 2 * MAX_FACES]
+        fresh = [each for each in found if not self._is_tracked(each.pose)][: 3 * MAX_FACES]
         settled = [settle(self._detector, frame, each) for each in fresh]
         for each in sorted(settled, key=lambda detection: -detection.confidence):
             if each.confidence >= FAIR and not self._is_tracked(each.pose):
@@ -181,7 +180,7 @@ class Tracker:
             self.crowded = True
 
     def _begin(self, found: Detection, frame: Frame, now: float) -> Track:
-        look = Appearance(frame, found.pose)
+        look = appearance(frame, found.pose)
         number, looks = next(self._numbers), deque([(now, look)])
         return Track(
             number,
@@ -190,7 +189,7 @@ class Tracker:
             now,
             now,
             looks,
-            KeyFrame(look),
+            KeyFrame(frame, found.pose, look),
             found.confidence >= SURE,
         )
 

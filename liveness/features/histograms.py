@@ -4,10 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from liveness.features import _codes
 from liveness.images import Array, Image
-
-MAX_CHANNELS = 4
+from liveness.kernels import _codes
+from liveness.kernels.codes import as_rows, lbp_codes
 
 
 class Bins:
@@ -30,27 +29,6 @@ UNIFORM_PATTERNS = _uniform_bins()
 GRADIENTS = Bins(np.minimum(np.arange(256), 39))
 
 
-def lbp_codes(image: Image, radius: int = 1) -> Image:
-    """Compute the square 8-neighbour LBP of each channel of an (H, W) or (H, W, C) uint8 image.
-
-    Top-left is bit 7, then clockwise; a bit is set where neighbour >= centre. The result lacks
-    `radius` pixels on every side.
-    """
-    rows, channels = _as_rows(image)
-    codes = _inner(image, radius)
-    _codes.lbp(rows, codes.reshape(len(codes), -1), radius, channels)
-    return codes
-
-
-def gradient_codes(image: Image) -> Image:
-    """Code each inner pixel of an (H, W) image as 8 * strength (0-4) + direction (0-7)."""
-    if image.ndim != 2:
-        raise ValueError(f"need one channel, got shape {image.shape}")
-    codes = _inner(image, 1)
-    _codes.gradients(_as_rows(image)[0], codes)
-    return codes
-
-
 def block_histograms(
     codes: Image, bins: Bins, grid: tuple[int, int], overlap: bool = False
 ) -> Array:
@@ -58,7 +36,7 @@ def block_histograms(
 
     Windows run row by row. With `overlap` they keep a block's size and step by half of it.
     """
-    rows, channels = _as_rows(codes)
+    rows, channels = as_rows(codes)
     windows = _windows(codes.shape[:2], grid, overlap)
     counts = np.zeros((len(windows), channels, bins.count), np.uint32)
     _codes.count(rows, bins.of_code, windows, counts)
@@ -75,24 +53,6 @@ def multi_block_lbp(
     """Count `lbp_codes` by `block_histograms`, in 59 uniform bins or all 256."""
     bins = UNIFORM_PATTERNS if uniform else ALL_PATTERNS
     return block_histograms(lbp_codes(image, radius), bins, grid, overlap)
-
-
-def _as_rows(image: Image) -> tuple[Image, int]:
-    """View an image as rows of adjacent bytes, copying only if a row is not one already."""
-    channels = image.shape[2] if image.ndim == 3 else 1
-    if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels > MAX_CHANNELS:
-        raise ValueError(f"need uint8 with 1-4 channels, got {image.dtype} {image.shape}")
-    if image.size == 0:
-        raise ValueError(f"need pixels, got shape {image.shape}")
-    rows = image.reshape(len(image), -1)
-    return (rows if rows.strides[1] == 1 else np.ascontiguousarray(rows)), channels
-
-
-def _inner(image: Image, radius: int) -> Image:
-    height, width = image.shape[0] - 2 * radius, image.shape[1] - 2 * radius
-    if min(radius, height, width) < 1:
-        raise ValueError(f"radius {radius} does not fit an image of shape {image.shape}")
-    return np.empty((height, width, *image.shape[2:]), np.uint8)
 
 
 @lru_cache(maxsize=256)

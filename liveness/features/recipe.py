@@ -16,6 +16,7 @@ from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
 from liveness.features import histograms, structure
 from liveness.images import Array, Image
+from liveness.kernels.codes import gradient_codes
 
 Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
 
@@ -85,7 +86,7 @@ def _lbp(image: Image, cue: Cue) -> Array:
 
 
 def _gradients(image: Image, cue: Cue) -> Array:
-    codes = histograms.gradient_codes(cv2.LUT(image, _LOG_LEVELS))
+    codes = gradient_codes(cv2.LUT(image, _LOG_LEVELS))
     return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid)
 
 

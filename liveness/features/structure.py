@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from liveness.features import _structure
 from liveness.images import Array, Image
+from liveness.kernels import _structure
 
 OCTAVES = 4
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.98])

@@ -1,8 +1,8 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Bare kernels that turn pixels into one-byte codes and count them over windows.
 
-Bounds checks are off: `liveness.features.histograms` is the only guard. Images arrive as rows of
-interleaved channels, so a horizontal step of one pixel is `channels` bytes. The coding loops are
+Bounds checks are off: `liveness.kernels.codes` and `liveness.features.histograms` are the only
+guards. Images arrive as rows of interleaved channels, so a horizontal step of one pixel is `channels` bytes. The coding loops are
 branch-free byte arithmetic, which the C compiler vectorises.
 """
 

@@ -1,0 +1,221 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+"""Bare kernels that cut turned and scaled patches from a BGR frame.
+
+Bounds checks are off: `liveness.faces.frame` is the only guard. Only the parts of the halved copies
+that a patch touches are ever made, so a large frame costs little more than a small one. Sampling is
+bilinear in sixteenths of a pixel, in integers, so every machine gives the same bytes.
+"""
+
+from libc.math cimport floor
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+cdef enum:
+    CHUNK = 128
+    ONE = 1 << 24  # a pixel, in fixed point
+
+ctypedef unsigned short word
+
+cdef struct Neighbours:  # of a run of samples: two words for each
+    word[4][2 * CHUNK] pixels
+    word[2 * CHUNK] across
+    word[2 * CHUNK] along
+
+
+cdef inline void _pack(const byte* pixels, Py_ssize_t stride, byte* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count - 1):
+        memcpy(out + 3 * x, pixels + stride * x, 4)  # the next pixel overwrites the fourth byte
+    memcpy(out + 3 * (count - 1), pixels + stride * (count - 1), 3)
+
+
+cdef inline void _halve(const byte* up, const byte* down, byte* out, Py_ssize_t count) noexcept nogil:
+    # Averaging at every byte and keeping half is quicker than skipping, because it vectorises.
+    cdef byte[6 * CHUNK] means
+    cdef Py_ssize_t x, pixels
+    while count > 0:
+        pixels = min(count, <Py_ssize_t>CHUNK)
+        for x in range(6 * pixels - 3):
+            means[x] = <unsigned short>(up[x] + up[x + 3] + down[x] + down[x + 3] + 2) >> 2
+        _pack(means, 6, out, pixels)
+        up, down, out, count = up + 6 * pixels, down + 6 * pixels, out + 3 * pixels, count - pixels
+
+
+cdef void _need(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+    """Make sure that a part of one row is filled in. The frame itself has no `made`."""
+    if level.made == NULL:
+        return
+    cdef int* made = level.made + 2 * y
+    if made[0] == made[1]:
+        made[0] = made[1] = left
+    if left < made[0]:
+        _fill(level, y, left, made[0])
+        made[0] = left
+    if right > made[1]:
+        _fill(level, y, made[1], right)
+        made[1] = right
+
+
+cdef void _fill(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
+    cdef Level* larger = level - 1
+    cdef const byte* up = larger.pixels + 2 * y * larger.pitch + 6 * left
+    _need(larger, 2 * y, 2 * left, 2 * right)
+    _need(larger, 2 * y + 1, 2 * left, 2 * right)
+    _halve(up, up + larger.pitch, level.pixels + y * level.pitch + 3 * left, right - left)
+
+
+cdef inline Py_ssize_t _mirrored(int64_t index, Py_ssize_t length) noexcept nogil:
+    cdef int64_t period = max(2 * length - 2, 1)
+    index = -index if index < 0 else index
+    if index >= period:
+        index %= period
+    return index if index < length else period - index
+
+
+cdef inline (Py_ssize_t, Py_ssize_t) _reach(double start, double first, double second,
+                                            Py_ssize_t length) noexcept nogil:
+    """Return the span of pixels, mirrored ones included, under a parallelogram with these sides."""
+    cdef double low = floor(start + min(first, 0) + min(second, 0)) - 1
+    cdef double high = floor(start + max(first, 0) + max(second, 0)) + 3
+    return (<Py_ssize_t>max(min(low, 2 * length - 2 - high), 0),
+            <Py_ssize_t>min(max(high, 1 - low), length))
+
+
+cdef inline word _between(word first, word second, word sixteenths) noexcept nogil:
+    return 16 * first + (second - first) * sixteenths
+
+
+cdef inline word _bilinear(word a, word b, word c, word d, word across, word along) noexcept nogil:
+    return <word>(_between(_between(a, b, across), _between(c, d, across), along) + 128) >> 8
+
+
+cdef inline void _blend(Neighbours* near, Py_ssize_t length) noexcept nogil:
+    """Blend the four neighbours into the first. Each word holds two channels; this vectorises."""
+    cdef word a, b, c, d, across, along
+    cdef Py_ssize_t i
+    for i in range(2 * length):
+        a, b, c, d = near.pixels[0][i], near.pixels[1][i], near.pixels[2][i], near.pixels[3][i]
+        across, along = near.across[i], near.along[i]
+        near.pixels[0][i] = (_bilinear(a & 255, b & 255, c & 255, d & 255, across, along)
+                             | _bilinear(a >> 8, b >> 8, c >> 8, d >> 8, across, along) << 8)
+
+
+cdef inline bint _inside(const Level* source, int64_t x, int64_t y) noexcept nogil:
+    # Pixels are read as four bytes, so one more column has to follow.
+    return 0 <= x >> 24 < source.width - 2 and 0 <= y >> 24 < source.height - 1
+
+
+cdef inline void _gather(const Level* source, int64_t x, int64_t y, int64_t dx, int64_t dy,
+                         Neighbours* near, Py_ssize_t length) noexcept nogil:
+    cdef bint all_inside = _inside(source, x, y) and _inside(source, x + length * dx, y + length * dy)
+    cdef const byte* pixels = source.pixels
+    cdef const byte* at
+    cdef Py_ssize_t i, k, pitch = source.pitch
+    cdef uint32_t both, low_x = <uint32_t>x, low_y = <uint32_t>y
+    for i in range(length):
+        both = (low_x >> 20 & 15) * 0x10001
+        memcpy(&near.across[2 * i], &both, 4)
+        both = (low_y >> 20 & 15) * 0x10001
+        memcpy(&near.along[2 * i], &both, 4)
+        low_x, low_y = low_x + <uint32_t>dx, low_y + <uint32_t>dy
+    for i in range(length):
+        if all_inside or _inside(source, x, y):
+            at = pixels + (y >> 24) * pitch + 3 * (x >> 24)
+            for k in range(4):
+                memcpy(&near.pixels[k][2 * i], at + (k >> 1) * pitch + 3 * (k & 1), 4)
+        else:
+            for k in range(4):
+                at = (pixels + _mirrored((y >> 24) + (k >> 1), source.height) * pitch
+                      + 3 * _mirrored((x >> 24) + (k & 1), source.width))
+                both = at[0] | at[1] << 8 | at[2] << 16  # little-endian, as dlib's wheels are
+                memcpy(&near.pixels[k][2 * i], &both, 4)
+        x, y = x + dx, y + dy
+
+
+cdef void _sample_row(const Level* source, int64_t x, int64_t y, int64_t dx, int64_t dy, byte* out,
+                      Py_ssize_t length, bint grey) noexcept nogil:
+    cdef Neighbours near
+    cdef const word* colours = near.pixels[0]
+    cdef Py_ssize_t i, pixels
+    while length > 0:
+        pixels = min(length, <Py_ssize_t>CHUNK)
+        _gather(source, x, y, dx, dy, &near, pixels)
+        _blend(&near, pixels)
+        if grey:
+            for i in range(pixels):
+                out[i] = luma(colours[2 * i] & 255, colours[2 * i] >> 8, colours[2 * i + 1] & 255)
+        else:
+            _pack(<const byte*>colours, 4, out, pixels)
+        x, y, length = x + pixels * dx, y + pixels * dy, length - pixels
+        out += pixels if grey else 3 * pixels
+
+
+cdef class Pyramid:
+    """A frame and its halved copies. Patches leave out `bar_x` and `bar_y` pixels on each side."""
+
+    def __init__(self, const byte[:, :, :] image, Py_ssize_t bar_x, Py_ssize_t bar_y):
+        self.arrays, self.depth, self.bar_x, self.bar_y = [(image.base, image)], 1, bar_x, bar_y
+        self.levels[0] = Level(<byte*>&image[0, 0, 0], image.shape[1], image.shape[0], image.strides[0], NULL)
+
+    cdef Py_ssize_t level_for(self, double shrink, double most) except -1:
+        """Halve until what is left of `shrink` is at most `most`."""
+        cdef Py_ssize_t index = 0, width, height
+        cdef byte[:, :, ::1] pixels
+        cdef int[::1] made
+        while shrink > most * (1 << index) and index + 1 < LEVELS:
+            width, height = self.levels[index].width // 2, self.levels[index].height // 2
+            if not (width and height):
+                break
+            index += 1
+            if index == self.depth:
+                self.arrays.append((np.empty((height, width, 3), np.uint8), np.zeros(2 * height, np.intc)))
+                pixels, made = self.arrays[index]
+                self.levels[index] = Level(&pixels[0, 0, 0], width, height, 3 * width, &made[0])
+                self.depth += 1
+        return index
+
+    cdef int cut(self, double complex corner, double complex step, byte* out, Py_ssize_t width,
+                 Py_ssize_t height, bint grey) except -1:
+        if not abs(corner) + abs(step) * (width + height) < 1e9:
+            raise ValueError("the patch is nowhere near the frame")
+        cdef Py_ssize_t index = self.level_for(abs(step), 1.5), size = 1 << index
+        cdef Level* level = &self.levels[index]
+        cdef Level source = level[0]
+        cdef Py_ssize_t bar_x = (self.bar_x + size - 1) >> index, bar_y = (self.bar_y + size - 1) >> index
+        if min(source.width, source.height) <= 2 * max(bar_x, bar_y):
+            bar_x = bar_y = 0
+        source.pixels += bar_y * source.pitch + 3 * bar_x
+        source.width, source.height = source.width - 2 * bar_x, source.height - 2 * bar_y
+        cdef double x = (corner.real + 0.5) / size - 0.5 - bar_x, y = (corner.imag + 0.5) / size - 0.5 - bar_y
+        cdef double dx = step.real / size, dy = step.imag / size
+        cdef int64_t fixed_x = <int64_t>((x + 1.0 / 32) * ONE), fixed_y = <int64_t>((y + 1.0 / 32) * ONE)
+        cdef int64_t fixed_dx = <int64_t>(dx * ONE), fixed_dy = <int64_t>(dy * ONE)
+        cdef Py_ssize_t left, right, top, bottom, row
+        with nogil:
+            left, right = _reach(x, dx * width, -dy * height, source.width)
+            top, bottom = _reach(y, dy * width, dx * height, source.height)
+            for row in range(top, bottom):
+                _need(level, row + bar_y, left + bar_x, right + bar_x)
+            for row in range(height):
+                _sample_row(&source, fixed_x, fixed_y, fixed_dx, fixed_dy, out, width, grey)
+                out += width if grey else 3 * width
+                fixed_x, fixed_y = fixed_x - fixed_dy, fixed_y + fixed_dx
+        return 0
+
+    def patch(self, double complex corner, double complex step, Py_ssize_t width, Py_ssize_t height,
+              bint grey):
+        patch = np.empty([height, width] if grey else [height, width, 3], np.uint8)
+        cdef byte[::1] out = patch.ravel()
+        self.cut(corner, step, &out[0], width, height, grey)
+        return patch
+
+    def halved(self, double shrink, double most):
+        """Return the whole of the copy that `level_for` picks."""
+        cdef Py_ssize_t index = self.level_for(shrink, most), row
+        cdef Level* level = &self.levels[index]
+        with nogil:
+            for row in range(level.height):
+                _need(level, row, 0, level.width)
+        return self.arrays[index][0]

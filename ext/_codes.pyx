@@ -2,10 +2,11 @@
 """Bare kernels that turn pixels into one-byte codes and count them over windows.
 
 Bounds checks are off: `liveness.kernels.codes` and `liveness.features.histograms` are the only
-guards. Images arrive as rows of interleaved channels, so a horizontal step of one pixel is `channels` bytes. The coding loops are
-branch-free byte arithmetic, which the C compiler vectorises.
+guards. Images arrive as rows of interleaved channels, so a horizontal step of one pixel is `channels`
+bytes. The coding loops are branch-free byte arithmetic, which the C compiler vectorises.
 """
 
+from libc.math cimport sqrtf
 from libc.string cimport memset
 
 ctypedef unsigned char byte
@@ -93,11 +94,12 @@ cdef inline void _tally_row(const byte* codes, Py_ssize_t length, Py_ssize_t cha
 
 def count(const byte[:, :] codes, const byte[::1] bin_of, const Py_ssize_t[:, ::1] windows,
           unsigned int[:, :, ::1] counts):
-    """Add to counts[window, channel, bin]. A window is top, bottom, left, right."""
+    """Fill counts[window, channel, bin]. A window is top, bottom, left, right."""
     cdef unsigned int[MAX_CHANNELS][256] tallies
     cdef Py_ssize_t channels = counts.shape[1]
     cdef Py_ssize_t window, y, channel, code, left, length
     with nogil:
+        memset(&counts[0, 0, 0], 0, counts.shape[0] * counts.strides[0])
         for window in range(windows.shape[0]):
             memset(tallies, 0, max(channels, 2) * sizeof(tallies[0]))
             left = windows[window, 2] * channels
@@ -110,3 +112,9 @@ def count(const byte[:, :] codes, const byte[::1] bin_of, const Py_ssize_t[:, ::
             for channel in range(channels):
                 for code in range(256):
                     counts[window, channel, bin_of[code]] += tallies[channel][code]
+
+
+def roots(const unsigned int[::1] counts, float[::1] out):
+    cdef Py_ssize_t i
+    for i in range(counts.shape[0]):
+        out[i] = sqrtf(<int>counts[i])

@@ -139,6 +139,10 @@ cdef void _sample_row(const Level* source, int64_t x, int64_t y, int64_t dx, int
     cdef Neighbours near
     cdef const word* colours = near.pixels[0]
     cdef Py_ssize_t i, pixels
+    if (not grey and dx == ONE and dy == 0 and not (x | y) >> 20 & 15
+            and _inside(source, x, y) and _inside(source, x + length * dx, y)):
+        memcpy(out, source.pixels + (y >> 24) * source.pitch + 3 * (x >> 24), 3 * length)
+        return
     while length > 0:
         pixels = min(length, <Py_ssize_t>CHUNK)
         _gather(source, x, y, dx, dy, &near, pixels)

@@ -4,7 +4,7 @@
 Bounds checks are off: `liveness.features.structure` is the only guard.
 """
 
-from libc.math cimport fabsf
+from libc.math cimport fabsf, logf, sqrt
 from libc.string cimport memset
 
 ctypedef unsigned char byte
@@ -86,6 +86,19 @@ def band_quantiles(const byte[:, :, ::1] image, const double[::1] shares, word[:
             height, width = (height + 1) // 2, (width + 1) // 2
 
 
+def against_contrast(const byte[:, :, ::1] image, const float[::1] quantiles, float[::1] out):
+    """Take logarithms of the quantiles over the first channel's deviation in every other row."""
+    cdef Py_ssize_t y, x
+    cdef long long total = 0, squares = 0
+    cdef double count = (image.shape[0] + 1) // 2 * image.shape[1]
+    for y in range(0, image.shape[0], 2):
+        for x in range(image.shape[1]):
+            total, squares = total + image[y, x, 0], squares + image[y, x, 0] * image[y, x, 0]
+    cdef float contrast = sqrt(max(squares * count - <double>total * total, 0)) / count
+    for x in range(quantiles.shape[0]):
+        out[x] = logf((quantiles[x] + 0.5) / (contrast + 3))
+
+
 cdef inline void _add_edges(const byte* up, const byte* middle, const byte* down, float* steep,
                             float* strength, float* out, Py_ssize_t width) noexcept nogil:
     """Add to `out` how clearly each pixel is on the crest of an upright edge, from 0 to 1."""
@@ -118,7 +131,7 @@ def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, flo
                   float[:, ::1] rows, float[:, ::1] best):
     """Find the best straight line through each column, over the middle half and the whole height.
 
-    Edges are first summed over bands of four rows, in the middle of the zeroed, wider `bands`.
+    Edges are first summed over bands of four rows, in the middle of the wider `bands`.
     A line of slope s passes through column x + starts[s, band] of each.
     """
     cdef Py_ssize_t height = image.shape[0], width = image.shape[1], count = bands.shape[0]
@@ -126,6 +139,8 @@ def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, flo
     cdef float* total = &rows[2, 0]
     cdef Py_ssize_t y, slope, band
     with nogil:
+        memset(&bands[0, 0], 0, count * bands.strides[0])
+        memset(&best[0, 0], 0, 2 * best.strides[0])
         for y in range(1, min(height - 1, 4 * count)):
             _add_edges(&image[y - 1, 0], &image[y, 0], &image[y + 1, 0], &rows[0, 0], &rows[1, 0],
                        &bands[y // 4, margin], width)
@@ -138,3 +153,32 @@ def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, flo
                 _add(&bands[band, starts[slope, band]], total, width)
                 _add(&bands[count - 1 - band, starts[slope, count - 1 - band]], total, width)
             _keep_best(total, <float>0.25 / count, &best[1, 0], width)
+
+
+def enclosure(const float[:, ::1] upright, const float[:, ::1] level, float[::1] out):
+    """Pool the best lines of both directions into 32 figures by distance and 8 by side.
+
+    Each side has four parts, outermost first. Left and right are interchangeable, so the weaker comes
+    first. The last figures are the sides without their innermost parts, weakest first.
+    """
+    cdef float[4][4] parts  # left, right, above, below
+    cdef float[4] sides
+    cdef const float* best
+    cdef Py_ssize_t extent, side, part, width, x
+    for extent in range(2):
+        for side in range(4):
+            width = (level.shape[1] if side >> 1 else upright.shape[1]) // 8
+            for part in range(4):
+                best = &level[extent, 0] if side >> 1 else &upright[extent, 0]
+                best += width * (7 - part if side & 1 else part)
+                parts[side][part] = 0
+                for x in range(width):
+                    parts[side][part] = max(parts[side][part], best[x])
+            sides[side] = max(parts[side][0], parts[side][1], parts[side][2])
+            for x in range(side, 0, -1):
+                sides[x - 1], sides[x] = min(sides[x - 1], sides[x]), max(sides[x - 1], sides[x])
+        for x in range(4):
+            out[4 * extent + x] = min(parts[0][x], parts[1][x])
+            out[8 + 4 * extent + x] = max(parts[0][x], parts[1][x])
+            out[16 + 4 * extent + x], out[24 + 4 * extent + x] = parts[2][x], parts[3][x]
+            out[32 + 2 * x + extent] = 1.5 * sides[x]

@@ -1,6 +1,7 @@
 """The cues beyond LBP, and the golden vectors that pin what a stored model means."""
 
 import json
+import pickle
 from pathlib import Path
 
 import cv2
@@ -12,8 +13,8 @@ from hypothesis import strategies as st
 from liveness.faces.frame import Frame
 from liveness.faces.pose import TEMPLATE, Pose
 from liveness.faces.regions import REGIONS, Region
-from liveness.features import structure
-from liveness.features.recipe import Cue, Recipe
+from liveness.features import colours, structure
+from liveness.features.recipe import Cue, Describer, Recipe
 
 GOLDEN = Path(__file__).with_name("golden_features.json")
 PINNED = Recipe(
@@ -40,15 +41,25 @@ def pinned_features():
     y, x, channel = np.mgrid[:300, :400, :3]
     grain = (x * x * 7 + y * y * 13 + x * y * (channel + 3)) % 31
     image = grain + x * (channel + 1) // 12 + y // 4 + 40 * ((x > 90 + y // 9) & (y < 250))
-    patches = PINNED.cut(Frame(image.astype(np.uint8)), Pose(203.3 + 120.6j, 47 + 5j))
-    return [Recipe(PINNED.regions, (cue,)).describe(patches) for cue in PINNED.cues]
+    face = Frame(image.astype(np.uint8)), Pose(203.3 + 120.6j, 47 + 5j)
+    return [Describer(Recipe(PINNED.regions, (cue,)))(*face) for cue in PINNED.cues]
 
 
 @pytest.mark.parametrize("index", range(len(PINNED.cues)))
 def test_golden_vectors(index):
-    """Stored models depend on these. Processors may round a few warped pixels differently."""
+    """Stored models depend on these. They are rounded to three places."""
     golden = np.array(json.loads(GOLDEN.read_text())[index])
-    assert np.linalg.norm(pinned_features()[index] - golden) <= 0.01 * np.linalg.norm(golden)
+    assert pinned_features()[index] == pytest.approx(golden, abs=1e-3)
+
+
+def test_a_describer_keeps_nothing_of_earlier_faces_even_after_pickling():
+    rng, describe = np.random.default_rng(0), Describer(PINNED)
+    first, second = (Frame(rng.integers(0, top, (300, 400, 3), np.uint8)) for top in (256, 90))
+    pose = Pose(200 + 120j, 50)
+    kept = describe(first, pose)
+    for each in describe, pickle.loads(pickle.dumps(describe)):
+        assert np.array_equal(each(second, pose), Describer(PINNED)(second, pose))
+    assert np.array_equal(kept, Describer(PINNED)(first, pose))
 
 
 @given(st.integers(24, 50), st.integers(24, 50), st.sampled_from([3, 20, 256]))
@@ -96,7 +107,7 @@ def test_lines_stay_in_range_on_any_shape(height, width):
         (structure.band_quantiles, (40, 40)),
         (structure.upright_lines, (15, 40)),
         (structure.upright_lines, (40, 40, 3)),
-        (structure.zones, (25, 24, 3)),
+        (colours.zones, (25, 24, 3)),
     ],
 )
 def test_the_wrappers_guard_the_kernels(function, shape):

@@ -11,10 +11,9 @@ from liveness.features.histograms import (
     ALL_PATTERNS,
     UNIFORM_PATTERNS,
     block_histograms,
-    gradient_codes,
-    lbp_codes,
     multi_block_lbp,
 )
+from liveness.kernels.codes import gradient_codes, lbp_codes
 
 CLOCKWISE = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)

@@ -18,7 +18,7 @@ from liveness.faces.frame import Frame
 from liveness.faces.regions import REGIONS, Region
 from liveness.faces.tracker import Tracker
 from liveness.features.image_quality import MEASURES, References
-from liveness.features.recipe import Cue, Recipe
+from liveness.features.recipe import Cue, Describer, Recipe
 from liveness.model.cascade import lbp_windows, nearest_class
 from liveness.pipeline import make_detector
 from liveness.training.papers import mblbp
@@ -127,8 +127,8 @@ def test_every_configuration_has_the_features_that_the_daemon_computes(face):
         mblbp.PAPER_REGIONS, mblbp.BLOCKS, (True, False)
     ):
         chosen = mblbp.Configuration(region, blocks, uniform)
-        finest = mblbp.FinestCounter(mblbp.Configuration(region).recipe, 5)(*face)
-        expected = chosen.recipe.describe(chosen.recipe.cut(*face))
+        finest = mblbp.FinestCounter(Describer(mblbp.Configuration(region).recipe), 5)(*face)
+        expected = Describer(chosen.recipe)(*face)
         assert len(expected) == len(chosen.parts) * blocks**2 * (59 if uniform else 256)
         assert (chosen.features(finest[None])[0] == expected).all()
 

@@ -1,1 +1,1 @@
-"""The product and its peers, timed side by side on one core."""
+"""`liveness bench`: the product beside its peers on one core, and the daemon on two."""

@@ -1,19 +1,15 @@
 """What `liveness bench` compares. Frames are decoded beforehand, for every contender."""
 
-import itertools
 import logging
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
 
+from liveness.bench.clips import Clip, crowded, simulated, widened
 from liveness.bench.peer import RUNTIMES, Peer
 from liveness.bench.timing import Contender, Result, compare
-from liveness.capture.recording import DEFAULT_FPS, RecordedFrame, read_frames
-from liveness.capture.scene import Act, Scene
 from liveness.faces.frame import grey
 from liveness.features.histograms import multi_block_lbp
 from liveness.images import Image
@@ -22,27 +18,24 @@ from liveness.playback import replay
 
 log = logging.getLogger(__name__)
 
-Clip = list[RecordedFrame]
-_FRAMES = 150
-_SIZE, _LARGE = (640, 480), (1920, 1080)
 _FRAMES_PER_SCAN = 15
 
 
-def run_all(takes: Sequence[Path], files: ModelFiles, rounds: int) -> Iterator[list[Result]]:
-    """Time the first 5 s of each take, or the simulated scene if there is none."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def side_by_side(clips: list[Clip], files: ModelFiles, rounds: int) -> Iterator[list[Result]]:
     cv2.setNumThreads(1)
-    clips = [_resized(read_frames(take), _SIZE) for take in takes] or [_simulated("person")]
     products, peers = _products(files), _peers(files)
     if kernels := _kernels(clips[0][0].image):
         yield compare("LBP and 4x4 histograms, 128x128", kernels, rounds)
     yield compare("a face, 640x480", _contenders(peers, products, clips, rarely=True), rounds)
-    yield compare("empty scene", _contenders(peers, products, [_simulated("empty")]), rounds)
-    large = [_widened(clips[0])]
+    yield compare("empty scene", _contenders(peers, products, [simulated("empty")]), rounds)
+    scenes = {
+        "640x480": clips[0],
+        "1920x1080": widened(clips[0]),
+        "ten copies, 1280x720": crowded(clips[0]),
+    }
     for name, pipeline in products.items():
-        sizes = [_product("640x480", pipeline, clips[:1]), _product("1920x1080", pipeline, large)]
-        yield compare(f"frame size, {name}", sizes, rounds)
+        sizes = [_product(title, pipeline, [clip]) for title, clip in scenes.items()]
+        yield compare(f"larger scenes, {name}", sizes, rounds)
 
 
 def _products(files: ModelFiles) -> dict[str, Pipeline]:
@@ -88,9 +81,7 @@ def _contenders(
 
 def _product(name: str, pipeline: Pipeline, clips: list[Clip]) -> Contender:
     def run() -> int:
-        return sum(
-            bool(decision.faces) for clip in clips for *_, decision in replay(pipeline, clip)
-        )
+        return sum(len(decision.faces) for clip in clips for *_, decision in replay(pipeline, clip))
 
     return Contender(name, run, sum(map(len, clips)))
 
@@ -116,30 +107,3 @@ def _kernels(image: Image) -> list[Contender]:
         return 0
 
     return [Contender("scikit-image and NumPy", theirs, 100), Contender("liveness", ours, 5000)]
-
-
-def _resized(frames: Iterator[RecordedFrame], size: tuple[int, int]) -> Clip:
-    return [
-        RecordedFrame(cv2.resize(frame.image, size), frame.number, frame.time)
-        for frame in itertools.islice(frames, _FRAMES)
-    ]
-
-
-def _widened(clip: Clip) -> Clip:
-    """Enlarge to 1080 rows and mirror out to 16:9, so the face keeps its share of the height."""
-    width = _SIZE[0] * _LARGE[1] // _SIZE[1]
-    side = (_LARGE[0] - width) // 2
-    return [
-        RecordedFrame(
-            cv2.copyMakeBorder(frame.image, 0, 0, side, side, cv2.BORDER_REFLECT),
-            frame.number,
-            frame.time,
-        )
-        for frame in _resized(iter(clip), (width, _LARGE[1]))
-    ]
-
-
-def _simulated(kind: str) -> Clip:
-    scene = Scene([Act(kind, _FRAMES / DEFAULT_FPS)])
-    times = [number / DEFAULT_FPS for number in range(_FRAMES)]
-    return [RecordedFrame(np.array(scene.frame_at(t)), number, t) for number, t in enumerate(times)]

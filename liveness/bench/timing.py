@@ -1,8 +1,10 @@
 """Timing contenders in turn, so that a machine whose speed drifts treats them alike."""
 
+import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tqdm import tqdm
@@ -12,7 +14,7 @@ from tqdm import tqdm
 class Contender:
     name: str
     run: Callable[[], int]
-    """Does the work once, and returns in how many of the frames it found a face."""
+    """Does the work once, and returns how many faces it judged."""
     frames: int
 
 
@@ -25,7 +27,21 @@ class Result:
     speed: float
     """Median over the rounds of how many times as fast it was as the first contender."""
     faces: float
-    """The share of frames with a face."""
+    """How many were judged in a frame, on average."""
+
+
+@contextmanager
+def pinned(cores: int) -> Iterator[None]:
+    """Keep this thread, and whatever it starts, to a few cores, where the system can."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[-cores:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def compare(title: str, contenders: list[Contender], rounds: int) -> list[Result]:

@@ -51,8 +51,8 @@ class DlibDetector:
     """dlib's HOG detector, which is too slow for whole frames, on what the sieve proposes."""
 
     name = "dlib"
-    scan_height = 160
-    eye_pixels = 32.0
+    scan_height = 176
+    eye_pixels = 28.0
 
     def __init__(self, sieve: Sieve | None = None) -> None:
         self._sieve = sieve or Sieve.shipped()

@@ -5,16 +5,15 @@ import math
 import cv2
 import numpy as np
 
-from liveness.faces.detectors import FAINT, SURE, Detection, Detector
+from liveness.faces.detectors import FAINT, FAIR, SURE, Detection, Detector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.landmarks import align
 from liveness.faces.pose import BOX_CENTRE, Pose
 from liveness.faces.regions import Region
 from liveness.images import Image
 
-CLOSE_SPAN = 2.75
-WIDE_SPAN = 4.5
-_PROPOSAL_SPAN = 3.1
+CLOSE_SPAN = 3.5
+WIDE_SPAN = 5.0
 _THUMBNAIL_HEIGHT = 60
 _CHANGE = 10
 """Grey levels by which a thumbnail's pixel must move; sensor noise averages far below it."""
@@ -34,14 +33,17 @@ def look_again(detector: Detector, frame: Frame, near: Pose, span: float) -> Det
     return None
 
 
-def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
-    """Fit landmarks to what a scan found, and judge it now that it is level."""
-    confidence = found.confidence
-    if confidence < FAINT:
-        if not (first := look_again(detector, frame, found.pose, _PROPOSAL_SPAN)):
+def settle(detector: Detector, frame: Frame, found: Detection, keen: bool = False) -> Detection:
+    """Judge what a scan found, and fit landmarks if it is a face. `keen` makes it look harder."""
+    if found.confidence < FAINT:
+        first = look_again(detector, frame, found.pose, CLOSE_SPAN)
+        found = Detection(found.pose, first.confidence) if first else found
+        # A head that is turned aside shows only in a wider window.
+        if found.confidence < FAIR and (first or keen):
+            found = look_again(detector, frame, found.pose, WIDE_SPAN) or found
+        if found.confidence < FAINT:
             return found
-        confidence = first.confidence
-    pose = align(frame, align(frame, found.pose))
+    pose, confidence = align(frame, align(frame, found.pose)), found.confidence
     if confidence < SURE and (again := look_again(detector, frame, pose, CLOSE_SPAN)):
         confidence = max(confidence, again.confidence)
     return Detection(pose, confidence)

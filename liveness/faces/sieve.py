@@ -4,13 +4,14 @@ It misses few faces and lets some other things through, so a detector judges wha
 ignores brightness and contrast, which suits hazy, backlit and dark faces.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from importlib.resources import files
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from liveness.faces.pose import BOX_CENTRE, Pose
 from liveness.images import Array, Image
@@ -59,39 +60,64 @@ class Cascade:
         if self.spots.shape != (count,) or self.tables.shape != (count, 256):
             raise ValueError("the cascade's arrays do not fit together")
 
-    def sift(self, planes: Array) -> tuple[Array, Array, Array]:
-        """Return the top row, left column and score of each window that passes."""
-        _, height, width = planes.shape
+    def sift(self, sheet: "Sheet") -> tuple[Array, Array]:
+        """Return the places of the windows that pass, and their scores."""
         spots = np.unravel_index(self.spots, (PLANES, SIDE, SIDE))
-        offsets = np.ravel_multi_index(spots, planes.shape).astype(np.intc)
-        rows, columns = (np.arange(0, n - SIDE + 1, STRIDE, np.intc) for n in (height, width))
-        places = (rows[:, None] * width + columns).ravel()
-        scores = np.zeros_like(places)
-        kept = _sieve.sift(planes.ravel(), offsets, self.tables, self.floors, places, scores)
-        return *np.divmod(places[:kept], width), scores[:kept]
+        offsets = np.ravel_multi_index(spots, sheet.planes.shape).astype(np.intc)
+        places, scores = sheet.places.copy(), np.zeros_like(sheet.places)
+        kept = _sieve.sift(sheet.planes.ravel(), offsets, self.tables, self.floors, places, scores)
+        return places[:kept], scores[:kept]
 
 
-@dataclass(frozen=True)
-class Level:
-    """The codes of a picture that was made `shrink` times smaller."""
+class Sheet:
+    """The codes of a grey picture at every scale at which a window fits, side by side."""
 
-    planes: Array
-    shrink: float
+    def __init__(self, image: Image) -> None:
+        levels, border = [image], MARGIN + _OVERHANG
+        while min(levels[-1].shape) / SCALE_STEP + 2 * _OVERHANG >= SIDE:
+            levels.append(cv2.resize(levels[-1], None, None, 1 / SCALE_STEP, 1 / SCALE_STEP))
+        sizes = np.array([level.shape for level in levels]) + 2 * border
+        self._corners = _shelve(sizes)
+        pixels = np.zeros(np.maximum((self._corners + sizes).max(axis=0), SIDE + 2 * MARGIN), "u1")
+        self._level_at = np.zeros_like(pixels)
+        width, places = pixels.shape[1] - 2 * MARGIN, []
+        for number, ((y, x), (h, w)) in enumerate(zip(self._corners, sizes, strict=True)):
+            pixels[y : y + h, x : x + w] = cv2.copyMakeBorder(
+                levels[number], border, border, border, border, cv2.BORDER_REPLICATE
+            )
+            self._level_at[y : y + h, x : x + w] = number
+            rows = np.arange(y, y + h - 2 * MARGIN - SIDE + 1, STRIDE, dtype=np.intc)
+            columns = np.arange(x, x + w - 2 * MARGIN - SIDE + 1, STRIDE, dtype=np.intc)
+            places.append(rows[:, None] * width + columns)
+        self.planes = code_planes(pixels)
+        self.places: Array = np.concatenate(places, axis=None)
+        """The top left code of every window, as a flat index into a plane."""
 
-    def centres(self, rows: Array, columns: Array) -> Array:
-        """Return where in the picture the windows with these corners have their middle."""
-        middle = (SIDE / 2 - _OVERHANG) * (1 + 1j)
-        return np.asarray((columns + 1j * rows + middle) * self.shrink - (0.5 + 0.5j))
+    def faces_at(self, places: Array) -> tuple[Array, Array]:
+        """Return the centres and eye distances, in the picture, of faces in these windows."""
+        rows, columns = np.divmod(places, self.planes.shape[2])
+        levels = self._level_at[rows, columns]
+        (tops, lefts), shrink = self._corners[levels].T, SCALE_STEP ** levels.astype(float)
+        middle = columns - lefts + 1j * (rows - tops) + (SIDE / 2 - _OVERHANG) * (1 + 1j)
+        return middle * shrink - (0.5 + 0.5j), EYE_PIXELS * shrink
+
+    def windows(self, places: Array) -> Array:
+        """Return a row of codes for each of these windows."""
+        every = sliding_window_view(self.planes, (PLANES, SIDE, SIDE))[0]
+        chosen: Array = every[np.divmod(places, self.planes.shape[2])]
+        return chosen.reshape(-1, PLANES * SIDE**2)
 
 
-def levels(image: Image) -> Iterator[Level]:
-    """Shrink a grey image step by step, for as long as a window fits."""
-    shrink, border = 1.0, MARGIN + _OVERHANG
-    while min(image.shape) + 2 * _OVERHANG >= SIDE:
-        framed = cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_REPLICATE)
-        yield Level(code_planes(framed), shrink)
-        image = cv2.resize(image, None, None, 1 / SCALE_STEP, 1 / SCALE_STEP)
-        shrink *= SCALE_STEP
+def _shelve(sizes: Array) -> Array:
+    """Place shrinking (height, width) rectangles in rows as wide as the first two."""
+    corners, limit = [], sizes[:2, 1].sum()
+    top = left = bottom = 0
+    for height, width in sizes.tolist():
+        if left + width > limit:
+            top, left = bottom, 0
+        corners.append((top, left))
+        left, bottom = left + width, max(bottom, top + height)
+    return np.array(corners)
 
 
 _PARTS = [field.name for field in fields(Cascade)]
@@ -105,8 +131,11 @@ class Sieve:
 
     @classmethod
     def shipped(cls) -> "Sieve":
-        with (files("liveness.shipped") / "sieve.npz").open("rb") as file:
-            stored = np.load(file)
+        return cls.load(Path(str(files("liveness.shipped") / "sieve.npz")))
+
+    @classmethod
+    def load(cls, path: Path) -> "Sieve":
+        with np.load(path) as stored:
             parts = len(stored) // len(_PARTS)
             return cls([Cascade(*(stored[f"{p}{i}"][()] for p in _PARTS)) for i in range(parts)])
 
@@ -116,14 +145,17 @@ class Sieve:
 
     def propose(self, image: Image) -> list[Pose]:
         """Return likely faces, best first, with eyes from `EYE_PIXELS` apart in a grey image."""
-        found = []
-        for level in levels(image):
-            for cascade in self.cascades:
-                rows, columns, scores = cascade.sift(level.planes)
-                if len(scores):
-                    axis = np.full(len(scores), EYE_PIXELS * level.shrink * cascade.tilt)
-                    found.append((level.centres(rows, columns), axis, scores - cascade.floors[-1]))
-        return _merged(*map(np.concatenate, zip(*found, strict=True))) if found else []
+        sheet = Sheet(image)
+        places, scores, tilts = [], [], []
+        for cascade in self.cascades:
+            passed, points = cascade.sift(sheet)
+            places.append(passed)
+            scores.append(points - cascade.floors[-1])
+            tilts.append(np.full(len(passed), cascade.tilt))
+        if not any(map(len, places)):
+            return []
+        centres, sizes = sheet.faces_at(np.concatenate(places))
+        return _merged(centres, sizes * np.concatenate(tilts), np.concatenate(scores))
 
 
 def _merged(centres: Array, axes: Array, scores: Array) -> list[Pose]:

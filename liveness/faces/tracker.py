@@ -31,9 +31,13 @@ _RECALL = 0.25
 
 # Likeness, from -1 to 1.
 _STEADY = 0.85
-"""To the key frame: no need to fit landmarks again."""
-_NEAR = 0.8
-"""To the last frame: close enough for landmarks to be fitted without the detector."""
+"""To the key frame: it can still be followed."""
+_DRIFTED = 0.65
+"""To the face when its landmarks were last fitted: less calls for a new fit."""
+_NEAR = 0.75
+"""To the last frame: no need to ask the detector."""
+_ROUGH = 0.55
+"""To the last frame: close enough for landmarks to be fitted before the detector is asked."""
 _SAME = 0.65
 """To the last frame: still the same face."""
 _SAME_AS_RECALLED = 0.5
@@ -50,6 +54,8 @@ class Track:
     confirmed: float
     looks: deque[tuple[float, Thumbnail]]
     key: KeyFrame
+    aligned: Thumbnail
+    """The face when its landmarks were last fitted."""
     sure: bool
     """Whether the detector was ever sure that this is a face."""
     stillness: Stillness = field(default_factory=Stillness)
@@ -116,15 +122,16 @@ class Tracker:
 
     def _follow(self, track: Track, frame: Frame, now: float) -> Track | None:
         fit = _Fit.at(track.key.follow(frame, track.pose), track, frame)
-        if fit.likeness < _NEAR:
+        if fit.likeness < _STEADY:
             sought = _Fit.at(track.key.seek(frame, track.pose), track, frame)
             fit = max(fit, sought, key=lambda each: each.likeness)
-        due = now - track.checked >= _CONFIRM_EVERY
-        if due or fit.look.likeness(track.key.look) < _STEADY:
-            if fit.likeness >= _NEAR:
-                fit = _Fit.near(fit.pose, track, frame)
-            if due or fit.likeness < _NEAR:
-                fit = self._confirm(fit, track, frame, now)
+        if now - track.checked >= _CONFIRM_EVERY or fit.likeness < _NEAR:
+            fit = self._confirm(fit, track, frame, now)
+            track.aligned = fit.look
+        elif fit.look.likeness(track.aligned) < _DRIFTED:
+            fit = _Fit.near(fit.pose, track, frame)
+            track.aligned = fit.look
+        if fit.look is track.aligned or fit.look.likeness(track.key.look) < _STEADY:
             track.key = KeyFrame(frame, fit.pose, fit.look)
         while len(track.looks) > 1 and now - track.looks[1][0] >= _RECALL:
             track.looks.popleft()
@@ -141,7 +148,8 @@ class Tracker:
     def _confirm(self, fit: _Fit, track: Track, frame: Frame, now: float) -> _Fit:
         """Ask the detector whether this is still a face, and if not, where it went."""
         found = None
-        if fit.likeness >= _NEAR:
+        if fit.likeness >= _ROUGH:
+            fit = _Fit.near(fit.pose, track, frame)
             found = look_again(self._detector, frame, fit.pose, CLOSE_SPAN)
         # Landmarks fit something wherever they are put, so only the detector can say where to.
         if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
@@ -168,7 +176,10 @@ class Tracker:
     def _admit(self, found: list[Detection], frame: Frame, now: float) -> None:
         """Start tracks. A doubtful face counts only alone, or wallpaper would shut the door."""
         fresh = [each for each in found if not self._is_tracked(each.pose)][: 3 * MAX_FACES]
-        settled = [settle(self._detector, frame, each) for each in fresh]
+        settled = [
+            settle(self._detector, frame, each, keen=each is found[0] and not self._tracks)
+            for each in fresh
+        ]
         for each in sorted(settled, key=lambda detection: -detection.confidence):
             if each.confidence >= FAIR and not self._is_tracked(each.pose):
                 self._tracks.append(self._begin(each, frame, now))
@@ -190,6 +201,7 @@ class Tracker:
             now,
             looks,
             KeyFrame(frame, found.pose, look),
+            look,
             found.confidence >= SURE,
         )
 

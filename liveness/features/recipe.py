@@ -1,10 +1,10 @@
-"""A feature recipe, as data, and the one function that follows it.
+"""A feature recipe, as data, and the one class that follows it.
 
 A stored model depends on the exact meaning of each kind of cue, so tests pin them; a changed cue
 needs a new name.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
 import cv2
@@ -15,12 +15,15 @@ from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
 from liveness.features import histograms, structure
+from liveness.features.colours import palette, zones
 from liveness.images import Array, Image
 from liveness.kernels.codes import gradient_codes
+from liveness.kernels.tape import Tape
 
 Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
 
 _COLOURS = {"grey": cv2.COLOR_BGR2GRAY, "ycrcb": cv2.COLOR_BGR2YCrCb, "hsv": cv2.COLOR_BGR2HSV_FULL}
+_HALF = {"fx": 0.5, "fy": 0.5, "interpolation": cv2.INTER_AREA}
 _LOG_LEVELS = (np.log1p(np.arange(256) / 12) / np.log1p(255 / 12) * 255).astype(np.uint8)
 """Edges are measured on the levels' logarithm, so that exposure changes them little."""
 
@@ -45,56 +48,67 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     regions: Annotated[dict[str, Region], msgspec.Meta(max_length=16)]
     cues: Annotated[tuple[Cue, ...], msgspec.Meta(min_length=1, max_length=32)]
 
-    def cut(self, frame: Frame, pose: Pose) -> dict[str, Image]:
-        return {name: region.cut(frame, pose) for name, region in self.regions.items()}
-
-    def families(self, patches: dict[str, Image]) -> list[Array]:
-        """Return each cue's counts (unsigned) or measures (float), from the regions' patches."""
-        views = {(name, 0, "bgr"): patch for name, patch in patches.items()}
-        return [_CUES[c.kind](_view(views, c.region, c.halvings, c.colours), c) for c in self.cues]
-
-    def describe(self, patches: dict[str, Image]) -> Array:
-        """Join all features. Counts are square-rooted, which makes their distance Hellinger's."""
-        parts = [
-            np.sqrt(f, dtype=np.float32) if f.dtype.kind == "u" else f
-            for f in self.families(patches)
-        ]
-        return np.concatenate(parts, axis=None, dtype=np.float32)
-
     def sizes(self) -> list[int]:
         """Return the number of features of each cue. Raises if the cues do not fit the regions."""
-        blank = {n: np.zeros((r.height, r.width, 3), np.uint8) for n, r in self.regions.items()}
-        return [family.size for family in self.families(blank)]
+        return [family.size for family in Describer(self).families]
 
 
-def _view(
-    views: dict[tuple[str, int, str], Image], region: str, halvings: int, colours: str
-) -> Image:
-    """Make each size and colour space of a region once."""
-    key = region, halvings, colours
-    if key not in views:
-        if colours != "bgr":
-            views[key] = cv2.cvtColor(_view(views, region, halvings, "bgr"), _COLOURS[colours])
-        elif halvings:
-            larger = _view(views, region, halvings - 1, "bgr")
-            views[key] = cv2.resize(larger, None, None, 0.5, 0.5, cv2.INTER_AREA)
-    return views[key]
+class Describer:
+    """Follows a recipe. The work is planned once, so it serves one thread."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self._tape = recipe, Tape()
+        self._views = {
+            (name, 0, "bgr"): np.zeros((region.height, region.width, 3), np.uint8)
+            for name, region in recipe.regions.items()
+        }
+        self.families = [
+            _CUES[cue.kind](self._view(cue.region, cue.halvings, cue.colours), cue, self._tape)
+            for cue in recipe.cues
+        ]
+        """Each cue's counts (unsigned) or measures (float), for the last face."""
+        self._parts = [
+            histograms.roots(family, self._tape) if family.dtype.kind == "u" else family.ravel()
+            for family in self.families
+        ]
+
+    def __call__(self, frame: Frame, pose: Pose, special: Mapping[str, Pose] = {}) -> Array:
+        """Return a face's features. A region that is named in `special` takes that pose."""
+        for name, region in self.recipe.regions.items():
+            self._views[name, 0, "bgr"][:] = region.cut(frame, special.get(name, pose))
+        self._tape.replay()
+        return np.concatenate(self._parts)
+
+    def __reduce__(self) -> tuple[type["Describer"], tuple[Recipe]]:
+        return Describer, (self.recipe,)  # copied arrays would no longer be views of each other
+
+    def _view(self, region: str, halvings: int, colours: str) -> Image:
+        """Make each size and colour space of a region once."""
+        key, make = (region, halvings, colours), self._tape.opencv
+        if key not in self._views:
+            if colours != "bgr":
+                source = self._view(region, halvings, "bgr")
+                self._views[key] = make(cv2.cvtColor, source, _COLOURS[colours])
+            elif halvings:
+                source = self._view(region, halvings - 1, "bgr")
+                self._views[key] = make(cv2.resize, source, None, **_HALF)
+        return self._views[key]
 
 
-def _lbp(image: Image, cue: Cue) -> Array:
-    return histograms.multi_block_lbp(image, cue.grid, cue.uniform, cue.radius, cue.overlap)
+def _lbp(image: Image, cue: Cue, tape: Tape) -> Array:
+    return histograms.multi_block_lbp(image, cue.grid, cue.uniform, cue.radius, cue.overlap, tape)
 
 
-def _gradients(image: Image, cue: Cue) -> Array:
-    codes = gradient_codes(cv2.LUT(image, _LOG_LEVELS))
-    return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid)
+def _gradients(image: Image, cue: Cue, tape: Tape) -> Array:
+    codes = gradient_codes(tape.opencv(cv2.LUT, image, _LOG_LEVELS), tape)
+    return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid, tape=tape)
 
 
-_CUES: dict[str, Callable[[Image, Cue], Array]] = {
+_CUES: dict[str, Callable[[Image, Cue, Tape], Array]] = {
     "lbp": _lbp,
     "gradients": _gradients,
-    "bands": lambda image, _: structure.bands(image),
-    "lines": lambda image, _: structure.lines(cv2.LUT(image, _LOG_LEVELS)),
-    "zones": lambda image, _: structure.zones(image),
-    "palette": lambda image, _: structure.palette(image),
+    "bands": lambda image, _, tape: structure.bands(image, tape),
+    "lines": lambda image, _, tape: structure.lines(tape.opencv(cv2.LUT, image, _LOG_LEVELS), tape),
+    "zones": lambda image, _, tape: zones(image, tape),
+    "palette": lambda image, _, tape: palette(image, tape),
 }

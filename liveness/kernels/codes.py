@@ -4,40 +4,50 @@ import numpy as np
 
 from liveness.images import Image
 from liveness.kernels import _codes
+from liveness.kernels.tape import ONCE, Tape
 
 MAX_CHANNELS = 4
 
 
-def lbp_codes(image: Image, radius: int = 1) -> Image:
+def lbp_codes(image: Image, radius: int = 1, tape: Tape = ONCE) -> Image:
     """Compute the square 8-neighbour LBP of each channel of an (H, W) or (H, W, C) uint8 image.
 
     Top-left is bit 7, then clockwise; a bit is set where neighbour >= centre. The result lacks
     `radius` pixels on every side.
     """
-    rows, channels = as_rows(image)
+    rows, channels = as_rows(image, tape)
     codes = _inner(image, radius)
-    _codes.lbp(rows, codes.reshape(len(codes), -1), radius, channels)
+    tape.run(_codes.lbp, rows, codes.reshape(len(codes), -1), radius, channels)
     return codes
 
 
-def gradient_codes(image: Image) -> Image:
+def gradient_codes(image: Image, tape: Tape = ONCE) -> Image:
     """Code each inner pixel of an (H, W) image as 8 * strength (0-4) + direction (0-7)."""
     if image.ndim != 2:
         raise ValueError(f"need one channel, got shape {image.shape}")
     codes = _inner(image, 1)
-    _codes.gradients(as_rows(image)[0], codes)
+    tape.run(_codes.gradients, as_rows(image, tape)[0], codes)
     return codes
 
 
-def as_rows(image: Image) -> tuple[Image, int]:
+def as_rows(image: Image, tape: Tape) -> tuple[Image, int]:
     """View an image as rows of adjacent bytes, copying only if a row is not one already."""
     channels = image.shape[2] if image.ndim == 3 else 1
     if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels > MAX_CHANNELS:
         raise ValueError(f"need uint8 with 1-4 channels, got {image.dtype} {image.shape}")
     if image.size == 0:
         raise ValueError(f"need pixels, got shape {image.shape}")
-    rows = image.reshape(len(image), -1)
-    return (rows if rows.strides[1] == 1 else np.ascontiguousarray(rows)), channels
+    if not image[0].flags.c_contiguous:
+        image = contiguous(image, tape)
+    return image.reshape(len(image), -1), channels
+
+
+def contiguous(image: Image, tape: Tape) -> Image:
+    if image.flags.c_contiguous:
+        return image
+    copy = np.empty(image.shape, image.dtype)
+    tape.run(np.copyto, copy, image)
+    return copy
 
 
 def _inner(image: Image, radius: int) -> Image:

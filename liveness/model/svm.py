@@ -1,6 +1,7 @@
 """Projection and RBF support vector machine, scored with NumPy alone."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Annotated, Any
 
 import msgspec
@@ -8,7 +9,7 @@ import numpy as np
 
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.features.recipe import Recipe
+from liveness.features.recipe import Describer, Recipe
 from liveness.images import Array
 from liveness.model.base import Finite
 
@@ -92,8 +93,12 @@ class SvmClassifier:
     anchors: Anchors
     kind: str = "svm"
 
+    @cached_property
+    def _describe(self) -> Describer:
+        return Describer(self.recipe)
+
     def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
-        vector = self.projection(self.recipe.describe(self.recipe.cut(frame, pose)))
+        vector = self.projection(self._describe(frame, pose))
         return float(self.machine(vector)), vector
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -33,6 +33,13 @@ def another_camera(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pos
     return compress(add_noise(image, rng.uniform(0, 2) ** 2, rng), rng), _misplaced(pose, rng)
 
 
+def another_light(image: Image, rng: Generator) -> Image:
+    """Give a colour cast, a veil and other saturation, well beyond what `another_camera` does."""
+    veil = rng.uniform(0, 0.2) * np.exp(rng.normal(0, 0.15, 3)) if rng.random() < 0.4 else 0.0
+    image = tone(image, np.exp(rng.normal(0, 0.09, 3)), np.exp(rng.normal(0, 0.2)), veil, 1.0)
+    return saturate(image, np.exp(rng.normal(-0.1, 0.25)))
+
+
 def _misplaced(pose: Pose, rng: Generator) -> Pose:
     """Err as landmarks do."""
     scale, shift = 1 + complex(*rng.normal(0, 0.04, 2)), complex(*rng.normal(0, 0.05, 2))

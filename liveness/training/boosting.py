@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from liveness.faces import sieve
@@ -24,7 +23,7 @@ _POINTS = 60
 _RATE, _PRIOR = 0.35, 3e-4
 _LOST_PER_STAGE = 0.0005
 """The share of the varied faces that each floor gives up. A face has many windows to pass by."""
-_FROM_ONE_LEVEL = 50
+_FROM_ONE_PICTURE = 150
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ def boost(
     tilt: complex, faces: Array, pictures: Sequence[Picture], stages: int, rng: Generator
 ) -> Cascade:
     """Fit one cascade to rows of `face_windows`, against windows of the pictures."""
-    spots, tables, floors = [], [], []
+    spots: list[int] = []
+    tables: list[Array] = []
+    floors: list[int] = []
     wanted, codes, scores = len(faces), faces.T, np.zeros(len(faces), np.intc)
     is_face = np.ones(len(faces), bool)
 
@@ -68,7 +69,7 @@ def boost(
 
     exhausted = False
     for _ in range(stages):
-        missing = wanted - np.count_nonzero(~is_face)
+        missing = wanted - int(np.count_nonzero(~is_face))
         if missing > wanted / 3 and not exhausted:
             windows, points = _false_alarms(so_far(), pictures, missing, rng)
             if exhausted := len(points) < missing:  # all were found, the old ones among them
@@ -109,24 +110,21 @@ def _false_alarms(
     cascade: Cascade, pictures: Sequence[Picture], count: int, rng: Generator
 ) -> tuple[Array, Array]:
     """Collect passing windows without a face. On its side or head, no picture holds one."""
-    windows, scores = [np.zeros((0, sieve.PLANES * SIDE**2), np.uint8)], [np.zeros(0, np.intc)]
-    total = 0
+    windows, scores, total = [], [], 0
     for index in rng.permutation(4 * len(pictures)):
         picture, upright = pictures[index // 4], index % 4 == 0
         if upright and not picture.complete:
             continue
-        for level in sieve.levels(np.ascontiguousarray(np.rot90(picture.image, index % 4))):
-            rows, columns, points = cascade.sift(level.planes)
-            free = np.ones(len(points), bool)
-            for face in picture.faces if upright else ():
-                if 0.55 < sieve.EYE_PIXELS * level.shrink / face.size < 1.8:
-                    free &= np.abs(level.centres(rows, columns) - face.centre) > 0.7 * face.size
-            most = math.ceil(_FROM_ONE_LEVEL / level.shrink**2)
-            if len(chosen := rng.permutation(np.flatnonzero(free))[:most]):
-                every = sliding_window_view(level.planes, (sieve.PLANES, SIDE, SIDE))[0]
-                windows.append(every[rows[chosen], columns[chosen]].reshape(len(chosen), -1))
-                scores.append(points[chosen])
-                total += len(chosen)
+        sheet = sieve.Sheet(np.ascontiguousarray(np.rot90(picture.image, index % 4)))
+        places, points = cascade.sift(sheet)
+        (centres, sizes), free = sheet.faces_at(places), np.ones(len(places), bool)
+        for face in picture.faces if upright else ():
+            alike = np.abs(np.log(sizes / face.size)) < np.log(1.8)
+            free &= ~alike | (np.abs(centres - face.centre) > 0.7 * face.size)
+        chosen = rng.permutation(np.flatnonzero(free))[:_FROM_ONE_PICTURE]
+        windows.append(sheet.windows(places[chosen]))
+        scores.append(points[chosen])
+        total += len(chosen)
         if total >= count:
             break
     return np.concatenate(windows), np.concatenate(scores)

@@ -1,8 +1,7 @@
 """Simulated prints, made from a camera's own live frames.
 
 Few cameras have real prints, and with these, person and room no longer predict the label.
-They only ever train a model: no
-error rate is measured on them.
+They only ever train a model: no error rate is measured on them.
 """
 
 from dataclasses import dataclass
@@ -64,11 +63,11 @@ def _photograph(image: Image, pose: Pose, rng: Generator) -> _Picture:
 
 def _print(picture: _Picture, rng: Generator) -> None:
     """Ink has no deep black, paper no bright white, and both have a tint."""
-    black = rng.uniform(0.02, 0.28) + rng.normal(0, 0.015, 3)
-    white = rng.uniform(0.72, 1.05) * np.exp(rng.normal(0, 0.04, 3))
+    black = rng.uniform(0, 0.26) + rng.normal(0, 0.018, 3)
+    white = rng.uniform(0.7, 1.08) * np.exp(rng.normal(0, 0.06, 3))
     image = tone(picture.image, rng.uniform(0.9, 1.5), np.exp(rng.normal(0, 0.25)), black, white)
-    image = saturate(image, rng.uniform(0.45, 1.25))
-    picture.image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.8))
+    image = saturate(image, rng.uniform(0.45, 1.4))
+    picture.image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.35, 1.6))
 
 
 def _add_margin(picture: _Picture, rng: Generator) -> None:

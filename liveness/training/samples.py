@@ -14,11 +14,11 @@ from liveness.errors import LivenessError
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.tracker import Tracker
-from liveness.features.recipe import Recipe
+from liveness.features.recipe import Describer, Recipe
 from liveness.images import Array, Image
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
-from liveness.training.augment import another_camera, mirror, without_bars
+from liveness.training.augment import another_camera, another_light, mirror, without_bars
 from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.recapture import as_print
 from liveness.training.takes import LIVE, Take
@@ -119,7 +119,7 @@ def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samp
 def _extract(
     take: Take, numbers: list[int], sampling: Sampling
 ) -> tuple[Array, Array, Array, Array]:
-    poses, recipe = largest_faces(take, numbers, sampling.detector), sampling.recipe
+    poses, describe = largest_faces(take, numbers, sampling.detector), Describer(sampling.recipe)
     rng = np.random.default_rng(zlib.crc32(repr((take.camera, take.name, numbers)).encode()))
     features, kinds, real, opinions = [], [], [], []
     for recorded in take.frames(sorted(poses)):
@@ -128,7 +128,7 @@ def _extract(
             views += _variations(*views[0], rng)
         for number, (kind, image, pose) in enumerate(views):
             frame = Frame(image)
-            features.append(recipe.describe(recipe.cut(frame, pose)))
+            features.append(describe(frame, pose))
             kinds.append(kind)
             real.append(number == 0)
             ask = sampling.second_opinion
@@ -143,7 +143,9 @@ def _variations(
     if (zoom := _LARGEST_EYE_DISTANCE / pose.size) < 1:
         image = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA)
         pose = pose.moved(zoom, 0)
-    sides = [(image, pose), mirror(image, pose)]
-    yield kind, *another_camera(*sides[1], rng)
-    if kind == LIVE:
-        yield SIMULATED + "print", *another_camera(*as_print(*sides[rng.integers(2)], rng), rng)
+    for relit, side in enumerate([mirror(image, pose), (image, pose)]):
+        views = [(kind, *side)]
+        if kind == LIVE:
+            views.append((SIMULATED + "print", *as_print(*side, rng)))
+        for label, view, placed in views:
+            yield label, *another_camera(another_light(view, rng) if relit else view, placed, rng)

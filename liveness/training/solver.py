@@ -12,6 +12,7 @@ from liveness.model.svm import Anchors, Machine
 
 _JITTER = 1e-3
 """Added to the kernel's diagonal, since neighbouring frames make it nearly singular."""
+_PIECE = 2000
 
 
 class Solver:
@@ -58,8 +59,15 @@ class Solver:
         return solution
 
     def _sums(self, rows: Array) -> tuple[Array, Array]:
-        """Return these samples' part of the normal equations."""
-        roots = np.sqrt(self._samples.weights[rows], dtype=np.float32)
-        part = self._design[rows]
-        part *= roots[:, None]
-        return (part.T @ part).astype(np.float64), part.T @ (roots * self._signs[rows])
+        """Return these samples' part of the normal equations.
+
+        A take's frames are near copies, and in single precision their equations turn indefinite.
+        """
+        size = self._design.shape[1]
+        gram, target = np.zeros((size, size)), np.zeros(size)
+        for piece in np.array_split(np.flatnonzero(rows), np.count_nonzero(rows) // _PIECE + 1):
+            roots = np.sqrt(self._samples.weights[piece], dtype=np.float64)
+            part = self._design[piece] * roots[:, None]
+            gram += part.T @ part
+            target += part.T @ (roots * self._signs[piece])
+        return gram, target

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Runs the kernel's tests for aarch64 under qemu-user: Debian's arm64 Python and the aarch64 wheels,
-# with the kernel cross-compiled under the flags of setup.py.
+# Runs the kernels' tests for aarch64 under qemu-user: Debian's arm64 Python and the aarch64 wheels,
+# with the kernels cross-compiled under the flags of setup.py.
 #
 #   tests/machines/aarch64.sh WORK_FOLDER
 #
@@ -24,14 +24,14 @@ version=${python#python}
 
 rm -rf "$work/tree" && mkdir -p "$work/tree/tests"
 cp -r "$project/liveness" "$project/pyproject.toml" "$work/tree"
-cp "$project/tests/test_lbp.py" "$work/tree/tests"
+cp "$project"/tests/{test_lbp.py,test_patches.py,test_features.py,golden_features.json} "$work/tree/tests"
 flags=$(sed -n 's/^FLAGS = //p' "$project/setup.py" | tr -d '[]",')
 for source in "$project"/ext/*.pyx; do
-    name=_$(basename "$source" .pyx)
-    python -m cython --module-name "liveness.features.$name" "$source" -o "$work/$name.c"
+    name=$(basename "$source" .pyx)
+    python -m cython --module-name "liveness.kernels.$name" -I "$project" "$source" -o "$work/$name.c"
     aarch64-linux-gnu-gcc -shared -fPIC $flags -fopt-info-vec-optimized="$work/$name.vectorised" \
         -I "$root/usr/include/$python" -idirafter "$root/usr/include" "$work/$name.c" \
-        -o "$work/tree/liveness/features/$name.cpython-${version/./}-aarch64-linux-gnu.so"
+        -o "$work/tree/liveness/kernels/$name.cpython-${version/./}-aarch64-linux-gnu.so"
     echo "$name: $(grep -c 'loop vectorized' "$work/$name.vectorised") loops vectorised"
 done
 
@@ -41,4 +41,4 @@ emulated() {
         qemu-aarch64-static -cpu cortex-a53 -L "$root" "$root/usr/bin/$python" "$@"
 }
 emulated -c 'import platform; print(platform.machine())'
-emulated -m pytest -q --timeout 3000 tests/test_lbp.py
+emulated -m pytest -q --timeout 3000 tests

@@ -31,20 +31,6 @@ class Settings:
     support_vectors: int = 1000
 
 
-class _PreciseSolver(Solver):
-    """A take's frames are near copies, and in single precision their equations turn indefinite."""
-
-    def _sums(self, rows: Array) -> tuple[Array, Array]:
-        size = self._design.shape[1]
-        gram, target = np.zeros((size, size)), np.zeros(size)
-        for piece in np.array_split(np.flatnonzero(rows), np.count_nonzero(rows) // _PIECE + 1):
-            roots = np.sqrt(self._samples.weights[piece], dtype=np.float64)
-            part = self._design[piece] * roots[:, None]
-            gram += part.T @ part
-            target += part.T @ (roots * self._signs[piece])
-        return gram, target
-
-
 class Refit:
     """Fits for one set of takes. Scores are the machine's alone, without a second opinion."""
 
@@ -57,7 +43,7 @@ class Refit:
         samples = joined([self._base, fitted, *stand_ins])
         self._groups = samples.groups
         classifier = contents.classifier
-        self._solver = _PreciseSolver(
+        self._solver = Solver(
             samples, classifier.machine.gamma, classifier.penalty, settings.support_vectors
         )
         self._original = contents.uncalibrated_machine

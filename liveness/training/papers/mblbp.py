@@ -9,7 +9,7 @@ from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import REGIONS
 from liveness.features.histograms import UNIFORM_PATTERNS
-from liveness.features.recipe import Cue, Recipe
+from liveness.features.recipe import Cue, Describer, Recipe
 from liveness.images import Array
 from liveness.training.jobs import code_stamp
 from liveness.training.papers.faces import Faces
@@ -41,7 +41,7 @@ class Configuration:
         return Recipe({part: REGIONS[part] for part in self.parts}, cues)
 
     def features(self, finest: Array) -> Array:
-        """Add up the rows of `finest_counts` to what `recipe.describe` gives for the same faces."""
+        """Add up the rows of `finest_counts` to what the recipe gives for the same faces."""
         merged = _FINEST // self.blocks
         shape = (len(finest), -1, self.blocks, merged, self.blocks, merged, _CODES)
         counts = finest.reshape(shape).sum(axis=(3, 5), dtype=np.float32).reshape(-1, _CODES)
@@ -67,19 +67,15 @@ def finest_counts(
     key = code_stamp("faces/*.py", "features/*.py", "training/papers/mblbp.py", "*/*/regions68.py")
     columns = np.array([counted.index(part) for part in parts])
     return faces.describe(
-        FinestCounter(Configuration("+".join(counted)).recipe, landmarks), key, columns
+        FinestCounter(Describer(Configuration("+".join(counted)).recipe), landmarks), key, columns
     )
 
 
 @dataclass(frozen=True)
 class FinestCounter:
-    recipe: Recipe
+    describe: Describer
     landmarks: int
 
     def __call__(self, frame: Frame, pose: Pose) -> Array:
-        poses = region_poses(frame, pose) if self.landmarks == 68 else {}
-        patches = {
-            name: region.cut(frame, poses.get(name, pose))
-            for name, region in self.recipe.regions.items()
-        }
-        return np.array([family.ravel() for family in self.recipe.families(patches)], np.uint16)
+        self.describe(frame, pose, region_poses(frame, pose) if self.landmarks == 68 else {})
+        return np.array([family.ravel() for family in self.describe.families], np.uint16)

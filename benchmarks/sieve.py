@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from liveness.faces.detectors import FAIR, SURE, Detection, DlibDetector, HogDetector
+from liveness.faces.detectors import FAINT, FAIR, SURE, Detection, DlibDetector, HogDetector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.pose import Pose
-from liveness.faces.search import Scanner, settle
+from liveness.faces.search import Scanner, examine, settle
 from liveness.faces.sieve import Cascade, Sieve
 from liveness.training.augment import mirror
 from liveness.training.boosting import TILTS, Picture, boost, face_windows
@@ -65,7 +65,8 @@ def compare(labelled: list[Labelled], sieve: Sieve) -> None:
     for take, numbers, faces in labelled:
         for frame, known in zip(frames(take, numbers), faces, strict=True):
             proposed = Scanner(detector).scan(frame, whole=True)
-            settled = [settle(detector, frame, each) for each in proposed]
+            examined = [examine(detector, frame, each) for each in proposed]
+            settled = [settle(detector, frame, e) for e in examined if e.confidence >= FAINT]
             poses: list[Pose] = [each.pose for each in settled if each.confidence >= FAIR]
             spare.append(len(proposed) - len(poses))
             sure = sorted((k.pose for k in known if k.confidence >= SURE), key=lambda p: -p.size)

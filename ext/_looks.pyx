@@ -1,10 +1,10 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Bare kernels on the 32x32 thumbnail of an aligned face: comparing, following and measuring it.
 
-`liveness.faces.appearance` says what they are for. A thumbnail's pixel p lies at corner + step * p.
+`liveness.faces.appearance` and `quality` say what they are for. A thumbnail's pixel p lies at corner + step * p.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport M_PI, acos, cos, fabsf, logf, sqrt
 
 from liveness.kernels._pixels cimport Pyramid, byte, luma
 
@@ -13,6 +13,10 @@ cdef enum:
     AREA = SIDE * SIDE
     EFFECTS = 6  # right, down, growth, turn, contrast, brightness
     LANES = 8
+    EYES_WIDTH = 56
+    EYES_HEIGHT = 20
+    CELL = 4
+    CELLS = SIDE // CELL
 
 cdef double complex CENTRE = (SIDE - 1) * (0.5 + 0.5j)
 
@@ -27,32 +31,33 @@ cdef inline float _dot(const float* a, const float* b) noexcept nogil:
     return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7]
 
 
-cdef inline Py_ssize_t _mirrored(Py_ssize_t index) noexcept nogil:
-    return -index if index < 0 else 2 * SIDE - 2 - index if index >= SIDE else index
+cdef inline Py_ssize_t _mirrored(Py_ssize_t index, Py_ssize_t length) noexcept nogil:
+    return -index if index < 0 else 2 * length - 2 - index if index >= length else index
 
 
-cdef void _blur(const float* image, Py_ssize_t radius, float* out) noexcept nogil:
+cdef inline void _blur(const float* image, Py_ssize_t width, Py_ssize_t height, Py_ssize_t radius,
+                       float* out) noexcept nogil:
     """Average over squares, with the edges mirrored. The radius is at most 8."""
-    cdef float[SIDE + 16] padded
+    cdef float[EYES_WIDTH + 16] padded
     cdef float* row = padded + 8
-    cdef float[SIDE] total
+    cdef float[EYES_WIDTH] total
     cdef const float* source
     cdef float scale = 1.0 / ((2 * radius + 1) * (2 * radius + 1))
     cdef Py_ssize_t y, x, offset
-    for y in range(SIDE):
-        for x in range(SIDE):
+    for y in range(height):
+        for x in range(width):
             row[x] = total[x] = 0
         for offset in range(-radius, radius + 1):
-            source = image + SIDE * _mirrored(y + offset)
-            for x in range(SIDE):
+            source = image + width * _mirrored(y + offset, height)
+            for x in range(width):
                 row[x] += source[x]
         for x in range(1, radius + 1):
-            row[-x], row[SIDE - 1 + x] = row[x], row[SIDE - 1 - x]
+            row[-x], row[width - 1 + x] = row[x], row[width - 1 - x]
         for offset in range(-radius, radius + 1):
-            for x in range(SIDE):
+            for x in range(width):
                 total[x] += row[x + offset]
-        for x in range(SIDE):
-            out[SIDE * y + x] = scale * total[x]
+        for x in range(width):
+            out[width * y + x] = scale * total[x]
 
 
 cdef void _solve(double[EFFECTS + 1]* system, double* solution) noexcept nogil:
@@ -69,13 +74,24 @@ cdef void _solve(double[EFFECTS + 1]* system, double* solution) noexcept nogil:
         solution[row] = system[row][EFFECTS] / system[row][row]
 
 
+cdef double _middle_eigenvalue(double a, double b, double c, double ab, double ac, double bc) noexcept:
+    """Of a symmetric 3x3 matrix, by the trigonometric solution of its cubic."""
+    cdef double mean = (a + b + c) / 3
+    a, b, c = a - mean, b - mean, c - mean
+    cdef double spread = sqrt((a * a + b * b + c * c + 2 * (ab * ab + ac * ac + bc * bc)) / 6) + 1e-30
+    cdef double determinant = a * b * c + 2 * ab * ac * bc - a * bc * bc - b * ac * ac - c * ab * ab
+    cdef double angle = acos(min(max(determinant / (2 * spread * spread * spread), -1), 1)) / 3
+    return mean + 2 * spread * cos(angle - 2 * M_PI / 3)
+
+
 cdef class Thumbnail:
     cdef byte[3 * AREA] colour
     cdef float[AREA] levels
     cdef float[AREA] smooth
     cdef float[AREA] detail
+    cdef float[CELLS][CELLS][3] tints
     cdef float strength
-    cdef readonly double complex corner, step
+    cdef double complex corner, step
 
     def __init__(self, Pyramid frame not None, double complex corner, double complex step):
         cdef Py_ssize_t i
@@ -83,12 +99,40 @@ cdef class Thumbnail:
         frame.cut(corner, step, self.colour, SIDE, SIDE, False)
         for i in range(AREA):
             self.levels[i] = luma(self.colour[3 * i], self.colour[3 * i + 1], self.colour[3 * i + 2])
-        _blur(self.levels, 1, self.smooth)
+        _blur(self.levels, SIDE, SIDE, 1, self.smooth)
         # Without its broad shading, one face no longer resembles every other.
-        _blur(self.levels, 4, self.detail)
+        _blur(self.levels, SIDE, SIDE, 4, self.detail)
         for i in range(AREA):
             self.detail[i] = self.smooth[i] - self.detail[i]
         self.strength = sqrt(_dot(self.detail, self.detail)) + 1e-3
+        self.average_cells()
+
+    cdef void average_cells(self) noexcept:
+        cdef unsigned short[3 * SIDE] sums
+        cdef Py_ssize_t row, y, x, channel
+        cdef int total
+        for row in range(CELLS):
+            for x in range(3 * SIDE):
+                sums[x] = 0
+            for y in range(CELL * row, CELL * row + CELL):
+                for x in range(3 * SIDE):
+                    sums[x] += self.colour[3 * SIDE * y + x]
+            for x in range(CELLS):
+                for channel in range(3):
+                    total = 0
+                    for y in range(CELL):
+                        total += sums[3 * (CELL * x + y) + channel]
+                    self.tints[row][x][channel] = logf(total / <float>(CELL * CELL) + 15)
+
+    def colour_distance(self, Thumbnail other not None):
+        """Return by how much the logarithms of 8x8 cells' levels differ, on average."""
+        cdef const float* mine = &self.tints[0][0][0]
+        cdef const float* theirs = &other.tints[0][0][0]
+        cdef float total = 0
+        cdef Py_ssize_t i
+        for i in range(3 * CELLS * CELLS):
+            total += fabsf(mine[i] - theirs[i])
+        return total / (3 * CELLS * CELLS)
 
     def likeness(self, Thumbnail other not None):
         return _dot(self.detail, other.detail) / (self.strength * other.strength)
@@ -102,8 +146,8 @@ cdef class Thumbnail:
             count += self.levels[i] >= blown
         return total / <double>AREA, count / <double>AREA
 
-    def colour_covariance(self):
-        """Return the variances of blue, green and red, then the covariances bg, br and gr."""
+    def colourfulness(self):
+        """Return the levels of spread along the second principal axis of the colours."""
         cdef int b, g, r, bs = 0, gs = 0, rs = 0, bb = 0, gg = 0, rr = 0, bg = 0, br = 0, gr = 0
         cdef Py_ssize_t i
         for i in range(AREA):
@@ -111,8 +155,9 @@ cdef class Thumbnail:
             bs, gs, rs = bs + b, gs + g, rs + r
             bb, gg, rr, bg, br, gr = bb + b * b, gg + g * g, rr + r * r, bg + b * g, br + b * r, gr + g * r
         cdef double n = AREA, blue = bs / n, green = gs / n, red = rs / n
-        return (bb / n - blue * blue, gg / n - green * green, rr / n - red * red,
-                bg / n - blue * green, br / n - blue * red, gr / n - green * red)
+        return sqrt(abs(_middle_eigenvalue(
+            bb / n - blue * blue, gg / n - green * green, rr / n - red * red,
+            bg / n - blue * green, br / n - blue * red, gr / n - green * red)))
 
     def change(self, Pyramid frame not None):
         """Return the deviation, in levels, of its difference from the same place in a frame."""
@@ -124,6 +169,26 @@ cdef class Thumbnail:
             difference = now[i] - <int>self.levels[i]
             total, squares = total + difference, squares + difference * difference
         return sqrt(<double>squares * AREA - <double>total * total) / AREA
+
+
+def sharpness(Pyramid frame not None, double complex corner, double complex step):
+    """Return the finest detail of a 56x20 patch against the coarser."""
+    cdef byte[EYES_WIDTH * EYES_HEIGHT] eyes
+    cdef float[EYES_WIDTH * EYES_HEIGHT] levels, broad
+    cdef Py_ssize_t y, i
+    cdef int bend, fine = 0, coarse = 0
+    frame.cut(corner, step, eyes, EYES_WIDTH, EYES_HEIGHT, True)
+    for i in range(EYES_WIDTH * EYES_HEIGHT):
+        levels[i] = eyes[i]
+    _blur(levels, EYES_WIDTH, EYES_HEIGHT, 4, broad)
+    for i in range(EYES_WIDTH * EYES_HEIGHT):
+        bend = eyes[i] - <int>(broad[i] + <float>0.5)
+        coarse += bend * bend
+    for y in range(1, EYES_HEIGHT - 1):
+        for i in range(y * EYES_WIDTH + 1, (y + 1) * EYES_WIDTH - 1):
+            bend = eyes[i - 1] + eyes[i + 1] + eyes[i - EYES_WIDTH] + eyes[i + EYES_WIDTH] - 4 * eyes[i]
+            fine += bend * bend
+    return sqrt(fine) / (sqrt(coarse) + 1)
 
 
 cdef class Follower:
@@ -142,8 +207,8 @@ cdef class Follower:
         for y in range(SIDE):
             for x in range(SIDE):
                 i, right, down = SIDE * y + x, x - middle, y - middle
-                dx = (smooth[SIDE * y + _mirrored(x + 1)] - smooth[SIDE * y + _mirrored(x - 1)]) / 2
-                dy = (smooth[SIDE * _mirrored(y + 1) + x] - smooth[SIDE * _mirrored(y - 1) + x]) / 2
+                dx = (smooth[SIDE * y + _mirrored(x + 1, SIDE)] - smooth[SIDE * y + _mirrored(x - 1, SIDE)]) / 2
+                dy = (smooth[SIDE * _mirrored(y + 1, SIDE) + x] - smooth[SIDE * _mirrored(y - 1, SIDE) + x]) / 2
                 self.effects[0][i], self.effects[1][i] = dx, dy
                 self.effects[2][i], self.effects[3][i] = dx * right + dy * down, dy * right - dx * down
                 self.effects[4][i], self.effects[5][i] = smooth[i] - mean, 1

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from liveness.faces.appearance import KeyFrame, appearance
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.kernels._looks import Thumbnail
+from liveness.kernels._looks import Thumbnail, sharpness
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 CORNERS = st.builds(complex, st.floats(-300, 400), st.floats(-300, 400))
@@ -87,7 +87,14 @@ def test_a_thumbnails_figures_match_numpy(corner, step, elsewhere):
     assert looks[0].likeness(looks[1]) == pytest.approx(expected, abs=1e-3)
     assert looks[0].brightness(140) == pytest.approx((greys[0].mean(), (greys[0] >= 140).mean()))
     spread = np.cov(frame.patch(corner, step, (32, 32)).reshape(-1, 3).T, bias=True)
-    assert looks[0].colour_covariance() == pytest.approx(spread.take([0, 4, 8, 1, 2, 5]), abs=1e-6)
+    assert looks[0].colourfulness() == pytest.approx(np.linalg.eigvalsh(spread)[1] ** 0.5, abs=1e-3)
+    eyes = frame.patch(corner, step, (56, 20), grey=True)
+    fine = cv2.norm(cv2.Laplacian(eyes, cv2.CV_16S)[1:-1, 1:-1])
+    expected = fine / (cv2.norm(eyes, cv2.blur(eyes, (9, 9))) + 1)
+    assert sharpness(frame.pyramid, corner, step) == pytest.approx(expected, rel=0.01)
+    cells = [frame.patch(at, step, (32, 32)).reshape(8, 4, 8, 4, 3) for at in (corner, elsewhere)]
+    a, b = (np.log(each.mean(axis=(1, 3)) + 15) for each in cells)
+    assert looks[0].colour_distance(looks[1]) == pytest.approx(np.abs(a - b).mean(), abs=1e-5)
     other = Frame(noise(200, 200, seed=1))
     difference = other.patch(corner, step, (32, 32), True) - greys[0]
     assert looks[0].change(other.pyramid) == pytest.approx(difference.std(), rel=1e-4)

@@ -69,7 +69,8 @@ class Door:
             (config := folder / "service.toml").write_text(self._config(), encoding="utf-8")
             self._subscriber: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
             stack.enter_context(self._subscriber)
-            self._subscriber.linger, self._subscriber.reconnect_ivl = 0, 5
+            self._subscriber.set(zmq.LINGER, 0)
+            self._subscriber.set(zmq.RECONNECT_IVL, 5)
             self._subscriber.subscribe(b"verdict/")
             self._subscriber.connect(self.endpoint)
             unfetched = [f"XDG_DATA_HOME={folder}", f"XDG_DATA_DIRS={folder}"]

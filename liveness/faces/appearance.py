@@ -8,6 +8,7 @@ from liveness.faces.regions import Region
 from liveness.kernels._looks import Follower, Thumbnail
 
 _FACE = Region(2.2, 0.45, 32, 32)
+_HEAD = Region(5.0, 0.5, 32, 32)
 _STEPS = 5
 _ROUGH_FACE = Region(_FACE.span, _FACE.down, 16, 16)
 _REACH = 10
@@ -20,6 +21,10 @@ _REPEAT = 1.0
 def appearance(frame: Frame, pose: Pose) -> Thumbnail:
     """Cut a thumbnail. The `likeness` of two is the correlation of their detail, from -1 to 1."""
     return Thumbnail(frame.pyramid, *_FACE.placement(pose))
+
+
+def surroundings(frame: Frame, pose: Pose) -> Thumbnail:
+    return Thumbnail(frame.pyramid, *_HEAD.placement(pose))
 
 
 class KeyFrame:

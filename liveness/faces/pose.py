@@ -69,7 +69,7 @@ class Pose:
 
     def agrees(self, other: "Pose") -> bool:
         """Whether both are as close as the detector's coarse grid can put them."""
-        return abs(self.centre - other.centre) < 0.35 * other.size
+        return abs(self.centre - other.centre) < 0.35 * other.size and self.same_place(other)
 
     def box(self, width: int, height: int) -> Box:
         """Return the upright square around the face, cut to the frame."""

@@ -33,18 +33,24 @@ def look_again(detector: Detector, frame: Frame, near: Pose, span: float) -> Det
     return None
 
 
-def settle(detector: Detector, frame: Frame, found: Detection, keen: bool = False) -> Detection:
-    """Judge what a scan found, and fit landmarks if it is a face. `keen` makes it look harder."""
-    if found.confidence < FAINT:
-        first = look_again(detector, frame, found.pose, CLOSE_SPAN)
-        found = Detection(found.pose, first.confidence) if first else found
-        # A head that is turned aside shows only in a wider window.
-        if found.confidence < FAIR and (first or keen):
-            found = look_again(detector, frame, found.pose, WIDE_SPAN) or found
-        if found.confidence < FAINT:
-            return found
+def examine(detector: Detector, frame: Frame, found: Detection, keen: bool = False) -> Detection:
+    """Have the detector judge a mere proposal. `keen` makes it look harder."""
+    if found.confidence >= FAINT:
+        return found
+    seen = look_again(detector, frame, found.pose, CLOSE_SPAN)
+    if (seen.confidence < FAIR) if seen else keen:  # a head turned aside needs a wider window
+        seen = look_again(detector, frame, found.pose, WIDE_SPAN) or seen
+    # The proposal is the more precise, unless the detector has seen something else nearby.
+    if seen and seen.pose.agrees(found.pose):
+        return Detection(found.pose, seen.confidence)
+    return seen or found
+
+
+def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
+    """Fit landmarks to a detection. A doubtful one is judged again, now that it is level."""
     pose, confidence = align(frame, align(frame, found.pose)), found.confidence
-    if confidence < SURE and (again := look_again(detector, frame, pose, CLOSE_SPAN)):
+    again = look_again(detector, frame, pose, CLOSE_SPAN) if confidence < SURE else None
+    if again and again.pose.agrees(pose):
         confidence = max(confidence, again.confidence)
     return Detection(pose, confidence)
 

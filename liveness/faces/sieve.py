@@ -32,6 +32,8 @@ PLANES = len(_BLOCKS)
 _OVERHANG = 4
 """Pixels by which a window may reach beyond the picture."""
 _MOST_PROPOSALS = 32
+_PASSING_WEIGHT, _LEAST_WEIGHT = 20.0, 70.0
+"""A window that only just passes, with no others near it, is proposed only if it is the best."""
 
 
 def code_planes(image: Image) -> Array:
@@ -161,13 +163,14 @@ class Sieve:
 def _merged(centres: Array, axes: Array, scores: Array) -> list[Pose]:
     """Average the windows on each face, the better ones weighing more."""
     poses: list[Pose] = []
-    sizes, weights = np.abs(axes), (scores + 1.0) ** 2
+    sizes, weights = np.abs(axes), scores + _PASSING_WEIGHT
     while len(poses) < _MOST_PROPOSALS and weights[best := weights.argmax()]:
         near = np.abs(centres - centres[best]) < 0.7 * sizes[best]
         near &= np.abs(np.log(sizes / sizes[best])) < 2.5 * np.log(SCALE_STEP)
-        shares = weights * near / (weights @ near)
-        direction = complex(shares @ axes)
-        axis = direction / abs(direction) * float(shares @ sizes)
-        poses.append(Pose(complex(shares @ centres) - axis * BOX_CENTRE, axis))
+        if weights @ near >= _LEAST_WEIGHT or not poses:
+            shares = (weights * near) ** 2 / (weights**2 @ near)
+            direction = complex(shares @ axes)
+            axis = direction / abs(direction) * float(shares @ sizes)
+            poses.append(Pose(complex(shares @ centres) - axis * BOX_CENTRE, axis))
         weights[near] = 0
     return poses

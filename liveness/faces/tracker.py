@@ -9,12 +9,12 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
-from liveness.faces.appearance import KeyFrame, Stillness, appearance
-from liveness.faces.detectors import FAIR, SURE, Detection, Detector
+from liveness.faces.appearance import KeyFrame, Stillness, appearance, surroundings
+from liveness.faces.detectors import FAINT, FAIR, SURE, Detection, Detector
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import align
 from liveness.faces.pose import Pose
-from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, Scanner, look_again, settle
+from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, Scanner, examine, look_again, settle
 from liveness.kernels._looks import Thumbnail
 
 MAX_FACES = 10
@@ -24,10 +24,11 @@ _SCAN_EVERY = 0.5 - 1e-6
 _SCAN_EMPTY_EVERY = 0.2 - 1e-6
 _SCAN_URGENT_EVERY = 0.1 - 1e-6
 _SCAN_WHOLE_EVERY = 4.0
-_CONFIRM_EVERY = 0.4
+_CONFIRM_EVERY, _CONFIRM_SETTLED_EVERY = 0.4, 0.9
 _COAST = 1.0
 """How long a face is followed on its looks alone, as when it turns away."""
 _RECALL = 0.25
+_SLOW = 0.12
 
 # Likeness, from -1 to 1.
 _STEADY = 0.85
@@ -42,6 +43,10 @@ _SAME = 0.65
 """To the last frame: still the same face."""
 _SAME_AS_RECALLED = 0.5
 """To the face of `_RECALL` ago, which a gradual cover-up cannot pass frame by frame."""
+_SAME_IF_COLOURS_ARE = 0.3
+
+# Distance of colours, as the mean logarithm of their ratios.
+_SAME_COLOURS, _OTHER_COLOURS = 0.22, 0.3
 
 
 @dataclass(slots=True)
@@ -56,6 +61,8 @@ class Track:
     key: KeyFrame
     aligned: Thumbnail
     """The face when its landmarks were last fitted."""
+    head: Thumbnail | None
+    """The last frame's wider view, which is kept only at a slow camera."""
     sure: bool
     """Whether the detector was ever sure that this is a face."""
     stillness: Stillness = field(default_factory=Stillness)
@@ -81,6 +88,21 @@ class _Fit:
     @classmethod
     def near(cls, rough: Pose, track: Track, frame: Frame) -> "_Fit":
         return cls.at(align(frame, rough), track, frame)
+
+
+def _is_same(fit: _Fit, head: Thumbnail | None, track: Track) -> bool:
+    """Between a slow camera's frames a head turns too far for its detail to tell, but not colours."""
+    if fit.look.colour_distance(track.look) > _OTHER_COLOURS:
+        return False
+    if fit.likeness >= _SAME and fit.look.likeness(track.looks[0][1]) >= _SAME_AS_RECALLED:
+        return True
+    return (
+        fit.likeness >= _SAME_IF_COLOURS_ARE
+        and head is not None
+        and track.head is not None
+        and max(head.colour_distance(track.head), fit.look.colour_distance(track.look))
+        < _SAME_COLOURS
+    )
 
 
 class Tracker:
@@ -125,23 +147,29 @@ class Tracker:
         if fit.likeness < _STEADY:
             sought = _Fit.at(track.key.seek(frame, track.pose), track, frame)
             fit = max(fit, sought, key=lambda each: each.likeness)
-        if now - track.checked >= _CONFIRM_EVERY or fit.likeness < _NEAR:
+        as_aligned = fit.look.likeness(track.aligned)
+        # The detector would say the same again of a face that has hardly changed.
+        settled = as_aligned >= _STEADY and track.confidence >= SURE
+        pause = _CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY
+        if now - track.checked >= pause or fit.likeness < _NEAR:
             fit = self._confirm(fit, track, frame, now)
             track.aligned = fit.look
-        elif fit.look.likeness(track.aligned) < _DRIFTED:
+        elif as_aligned < _DRIFTED:
             fit = _Fit.near(fit.pose, track, frame)
             track.aligned = fit.look
         if fit.look is track.aligned or fit.look.likeness(track.key.look) < _STEADY:
             track.key = KeyFrame(frame, fit.pose, fit.look)
         while len(track.looks) > 1 and now - track.looks[1][0] >= _RECALL:
             track.looks.popleft()
-        if fit.likeness < _SAME or fit.look.likeness(track.looks[0][1]) < _SAME_AS_RECALLED:
+        slow = now - track.looks[-1][0] >= _SLOW
+        head = surroundings(frame, fit.pose) if slow else None
+        if not _is_same(fit, head, track):
             if track.confidence < FAIR:
                 return None
             return self._begin(Detection(fit.pose, track.confidence), frame, now)
         if now - track.confirmed > _COAST:
             return None
-        track.pose = fit.pose
+        track.pose, track.head = fit.pose, head
         track.looks.append((now, fit.look))
         return track
 
@@ -175,14 +203,14 @@ class Tracker:
 
     def _admit(self, found: list[Detection], frame: Frame, now: float) -> None:
         """Start tracks. A doubtful face counts only alone, or wallpaper would shut the door."""
-        fresh = [each for each in found if not self._is_tracked(each.pose)][: 3 * MAX_FACES]
-        settled = [
-            settle(self._detector, frame, each, keen=each is found[0] and not self._tracks)
-            for each in fresh
-        ]
-        for each in sorted(settled, key=lambda detection: -detection.confidence):
-            if each.confidence >= FAIR and not self._is_tracked(each.pose):
-                self._tracks.append(self._begin(each, frame, now))
+        for each in found[: 3 * MAX_FACES]:
+            if self._is_tracked(each.pose):
+                continue
+            each = examine(self._detector, frame, each, keen=each is found[0] and not self._tracks)
+            if each.confidence >= FAINT and not self._is_tracked(each.pose):
+                each = settle(self._detector, frame, each)
+                if each.confidence >= FAIR and not self._is_tracked(each.pose):
+                    self._tracks.append(self._begin(each, frame, now))
         best = sorted(self._tracks, key=lambda track: track.confidence)[-1:]
         self._tracks = [track for track in self._tracks if track.sure] or best
         if len(self._tracks) > MAX_FACES:
@@ -202,6 +230,7 @@ class Tracker:
             looks,
             KeyFrame(frame, found.pose, look),
             look,
+            surroundings(frame, found.pose),
             found.confidence >= SURE,
         )
 

@@ -84,7 +84,7 @@ def boost(
             scores += table[codes[spot]]
             spots.append(spot)
             tables.append(table)
-        floors.append(np.quantile(scores[is_face], _LOST_PER_STAGE, method="lower"))
+        floors.append(int(np.quantile(scores[is_face], _LOST_PER_STAGE, method="lower")))
         kept = scores >= floors[-1]
         codes, scores, is_face = codes.compress(kept, axis=1), scores[kept], is_face[kept]
     return so_far()

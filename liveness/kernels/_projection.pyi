@@ -1,0 +1,3 @@
+from liveness.images import Array
+
+def project(axes: Array, features: Array, out: Array) -> None: ...

@@ -10,7 +10,8 @@ from liveness.faces.detectors import FAIR, Detector, DlibDetector, YuNetDetector
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import predictor
 from liveness.faces.quality import gate
-from liveness.faces.tracker import Track, Tracker
+from liveness.faces.track import Track
+from liveness.faces.tracker import Tracker
 from liveness.images import Image
 from liveness.model import fetched
 from liveness.model.file import load_model, shipped_model_path
@@ -80,7 +81,10 @@ class Pipeline:
         self._tracker.reset()
 
     def see(self, image: Image, now: float) -> Sighting:
-        """Find and score the faces in a BGR frame that was captured at `now` seconds."""
+        """Find and score the faces in a BGR frame that was captured at `now` seconds.
+
+        The image must stay as it is until the next call.
+        """
         frame = Frame(image)
         tracks = self._tracker.update(frame, now)
         self._opinions = {t.number: self._opinions.get(t.number) or _Opinions() for t in tracks}
@@ -93,6 +97,10 @@ class Pipeline:
             self._tracker.scanned,
             self._tracker.crowded,
         )
+
+    def catch_up(self) -> None:
+        """Use the time until the next frame. Calling this changes no result."""
+        self._tracker.catch_up()
 
     def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
         pose, look = track.pose, track.look

@@ -57,6 +57,9 @@ class Judge:
                 self.setup = replace(self.setup, drift=self._drift.drifted)
         return sighting
 
+    def catch_up(self) -> None:
+        self._pipeline.catch_up()
+
     def _load(self) -> None:
         self._fingerprint = fingerprint(self._camera.calibration)
         self._unreadable = None

@@ -83,6 +83,7 @@ class Worker:
             frame.image, sighting, pictures.Wanted(preview=wanted.preview)
         ):
             self._channel.send(Preview(sighting.captured, preview))
+        self._judge.catch_up()
 
     def _idle(self) -> None:
         self._take_orders()

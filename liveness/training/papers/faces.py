@@ -11,7 +11,8 @@ from liveness.errors import LivenessError
 from liveness.faces.detectors import FAIR
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.faces.tracker import Track, Tracker
+from liveness.faces.track import Track
+from liveness.faces.tracker import Tracker
 from liveness.images import Array
 from liveness.pipeline import make_detector
 from liveness.training.evaluation.scores import NO_FACE, Scores

@@ -1,0 +1,136 @@
+"""Following one face from frame to frame.
+
+A track keeps its number only while its face looks as it just did. Anything else in its place, such
+as a photo sliding over it, is a new track that has to earn `live` for itself.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+from liveness.faces.appearance import KeyFrame, Stillness, appearance, surroundings
+from liveness.faces.detectors import FAIR, SURE, UNJUDGED, Detection, Detector
+from liveness.faces.frame import Frame
+from liveness.faces.landmarks import align
+from liveness.faces.pose import Pose
+from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, look_again
+from liveness.kernels._looks import Thumbnail
+
+# Seconds.
+SLOW = 0.12
+"""Between the frames of a slow camera."""
+_CONFIRM_EVERY, _CONFIRM_SETTLED_EVERY = 0.4, 0.9
+_COAST = 1.0
+"""How long a face is followed on its looks alone, as when it turns away."""
+_RECALL = 0.25
+
+# Likeness, from -1 to 1.
+_STEADY = 0.85
+"""To the key frame: it can still be followed."""
+_DRIFTED = 0.65
+"""To the face when its landmarks were last fitted: less calls for a new fit."""
+_NEAR = 0.75
+"""To the last frame: no need to ask the detector."""
+_ROUGH = 0.55
+"""To the last frame: close enough for landmarks to be fitted before the detector is asked."""
+_SAME = 0.65
+"""To the last frame: still the same face."""
+_SAME_AS_RECALLED = 0.5
+"""To the face of `_RECALL` ago, which a gradual cover-up cannot pass frame by frame."""
+_SAME_IF_COLOURS_ARE = 0.3
+
+# Distance of colours, as the mean logarithm of their ratios.
+_SAME_COLOURS, _OTHER_COLOURS = 0.22, 0.3
+
+
+@dataclass(slots=True)
+class _Fit:
+    """One guess at where a track's face is in a new frame."""
+
+    pose: Pose
+    look: Thumbnail
+    likeness: float
+
+
+class Track:
+    def __init__(self, number: int, found: Detection, frame: Frame, now: float) -> None:
+        self.number, self.pose = number, found.pose
+        self.confidence = found.confidence
+        """The detector's, when it last looked."""
+        self.sure = found.confidence >= SURE
+        """Whether the detector was ever sure that this is a face."""
+        self.stillness = Stillness()
+        self.look = self._aligned = appearance(frame, found.pose)
+        self._looks = deque([(now, self.look)])
+        self._key = KeyFrame(frame, found.pose, self.look)
+        self._surroundings: Thumbnail | None = surroundings(frame, found.pose)
+        self._checked = self._confirmed = now
+
+    def follow(self, detector: Detector, frame: Frame, now: float) -> "Track | Detection | None":
+        """Return this track moved on, another face that is in its place, or None for no face."""
+        fit = self._locate(detector, frame, now)
+        around = surroundings(frame, fit.pose) if now - self._looks[-1][0] >= SLOW else None
+        while len(self._looks) > 1 and now - self._looks[1][0] >= _RECALL:
+            self._looks.popleft()
+        if not self._is_same(fit, around):
+            return Detection(fit.pose, self.confidence) if self.confidence >= FAIR else None
+        if now - self._confirmed > _COAST:
+            return None
+        self.pose, self.look, self._surroundings = fit.pose, fit.look, around
+        self._looks.append((now, fit.look))
+        return self
+
+    def _locate(self, detector: Detector, frame: Frame, now: float) -> _Fit:
+        """Go by the pixels, and ask the landmarks and the detector only as often as needed."""
+        fit = self._fit(frame, self._key.follow(frame, self.pose))
+        if fit.likeness < _STEADY:
+            sought = self._fit(frame, self._key.seek(frame, self.pose))
+            fit = max(fit, sought, key=lambda each: each.likeness)
+        as_aligned = fit.look.likeness(self._aligned)
+        # The detector would say the same again of a face that has hardly changed.
+        settled = as_aligned >= _STEADY and self.confidence >= SURE
+        pause = _CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY
+        if now - self._checked >= pause or fit.likeness < _NEAR:
+            fit = self._confirm(fit, detector, frame, now)
+            self._aligned = fit.look
+        elif as_aligned < _DRIFTED:
+            fit = self._fit(frame, align(frame, fit.pose))
+            self._aligned = fit.look
+        if fit.look is self._aligned or fit.look.likeness(self._key.look) < _STEADY:
+            self._key = KeyFrame(frame, fit.pose, fit.look)
+        return fit
+
+    def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> _Fit:
+        """Ask the detector whether this is still a face, and if not, where it went."""
+        found = None
+        if fit.likeness >= _ROUGH:
+            fit = self._fit(frame, align(frame, fit.pose))
+            found = look_again(detector, frame, fit.pose, CLOSE_SPAN)
+        # Landmarks fit something wherever they are put, so only the detector can say where to.
+        if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
+            found = look_again(detector, frame, self.pose, WIDE_SPAN)
+            if found and found.confidence >= FAIR:
+                fit = self._fit(frame, align(frame, align(frame, found.pose)))
+        self._checked = now
+        self.confidence = found.confidence if found else UNJUDGED
+        if self.confidence >= FAIR:
+            self._confirmed = now
+        self.sure |= self.confidence >= SURE
+        return fit
+
+    def _is_same(self, fit: _Fit, around: Thumbnail | None) -> bool:
+        colours = fit.look.colour_distance(self.look)
+        if colours > _OTHER_COLOURS:
+            return False
+        if fit.likeness >= _SAME and fit.look.likeness(self._looks[0][1]) >= _SAME_AS_RECALLED:
+            return True
+        # Between a slow camera's frames a head turns too far for its detail, but not its colours.
+        return (
+            around is not None
+            and self._surroundings is not None
+            and fit.likeness >= _SAME_IF_COLOURS_ARE
+            and max(colours, around.colour_distance(self._surroundings)) < _SAME_COLOURS
+        )
+
+    def _fit(self, frame: Frame, pose: Pose) -> _Fit:
+        look = appearance(frame, pose)
+        return _Fit(pose, look, look.likeness(self.look))

@@ -115,6 +115,7 @@ class Pipeline:
             tuple((point.real, point.imag) for point in pose.points),
             vector.tobytes(),
             opinion,
+            track.motion.flatness,
         )
 
     def _opinion(self, track: Track, frame: Frame, now: float) -> float:

@@ -30,6 +30,10 @@ class Settings:
     """How long the evidence against a face outlives its track."""
     company: float = 0.75
     """How long a second face that was not live still counts after the detector loses it."""
+    flat_from: float = 0.15
+    flat_cost: float = 1.5
+    max_flat_cost: float = 0.5
+    """A face that moves like a picture has to score higher, by this much at the most."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,14 +120,24 @@ class Policy:
 
     def _judge_face(self, face: FaceSighting, sighting: Sighting) -> FaceVerdict:
         state, reason = judge_alone(face, sighting.threshold, sighting.live_bound)
-        track = self._weigh(face, sighting, state)
+        shortfall = sighting.live_bound + self._flat_cost(face) - face.score
+        if state == "live" and shortfall > 0:
+            state, reason = "undecided", "moves_flat"
+        track = self._weigh(face, sighting, state, 1.0 if math.isnan(shortfall) else shortfall)
         if state == "live" and (doubt := self._doubt(track, sighting)):
             state, reason = "undecided", doubt
         return FaceVerdict(
             face.track, face.box, state, reason, face.score, sighting.threshold, sighting.live_bound
         )
 
-    def _weigh(self, face: FaceSighting, sighting: Sighting, alone: State) -> _Track:
+    def _flat_cost(self, face: FaceSighting) -> float:
+        limits = self._settings
+        cost = limits.flat_cost * max(face.flatness - limits.flat_from, 0)
+        return min(cost, limits.max_flat_cost)
+
+    def _weigh(
+        self, face: FaceSighting, sighting: Sighting, alone: State, shortfall: float
+    ) -> _Track:
         """Add one frame to the evidence on its track."""
         limits, now = self._settings, sighting.captured
         track = self._tracks.get(face.track)
@@ -132,7 +146,6 @@ class Policy:
         if now - track.passed_last > limits.max_gap or face.gate or alone == "spoof":
             track.passing_frames = 0
         if face.changed and not face.gate:
-            shortfall = 1.0 if math.isnan(face.score) else sighting.live_bound - face.score
             charge = shortfall * min(now - track.seen, limits.min_span)
             track.debt, track.own_debt = (
                 min(max(debt + charge, -limits.max_credit), limits.max_debt)

@@ -18,6 +18,7 @@ REASONS = {
     "collecting": "The face passes so far. A few more frames are needed.",
     "scanning": "The rest of the picture is being searched for other faces.",
     "motionless": "The face does not change between frames, as if the picture were frozen.",
+    "moves_flat": "What is beside the face moves with it, as in a picture. Is the camera fixed?",
     "recent_spoof": "A face scored low just now, so this one has to pass for longer.",
     "other_face": "A second face in view is not live, or there are too many faces.",
     "stale": "Frames arrive, or are judged, too late to be trusted.",

@@ -24,6 +24,8 @@ class FaceSighting:
     """The projected features as float32, which calibration fits on."""
     opinion: float = 0.0
     """The second opinion's log-odds, which `score` already includes."""
+    flatness: float = 0.0
+    """Above 0 if what is beside the face has moved with it, as in a picture; at most 1."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from liveness.faces.appearance import KeyFrame, Stillness, appearance, surroundi
 from liveness.faces.detectors import FAIR, SURE, UNJUDGED, Detection, Detector
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import align
+from liveness.faces.motion import Motion
 from liveness.faces.pose import Pose
 from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, look_again
 from liveness.kernels._looks import Thumbnail
@@ -59,6 +60,7 @@ class Track:
         self.sure = found.confidence >= SURE
         """Whether the detector was ever sure that this is a face."""
         self.stillness = Stillness()
+        self.motion = Motion(frame, found.pose)
         self.look = self._aligned = appearance(frame, found.pose)
         self._looks = deque([(now, self.look)])
         self._key = KeyFrame(frame, found.pose, self.look)
@@ -77,6 +79,7 @@ class Track:
             return None
         self.pose, self.look, self._surroundings = fit.pose, fit.look, around
         self._looks.append((now, fit.look))
+        self.motion.see(frame, fit.pose)
         return self
 
     def _locate(self, detector: Detector, frame: Frame, now: float) -> _Fit:

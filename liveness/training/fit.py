@@ -19,8 +19,8 @@ from liveness.training.takes import Take
 
 COMPONENTS = 112
 SUPPORT_VECTORS = 1000
-PENALTY = 14_000.0
-GAMMA = 0.16
+PENALTY = 10_000.0
+GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound, unless another is given."""
@@ -28,12 +28,11 @@ ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.055, 0.015
 """Those shares for a camera that was never seen, chosen by replaying attempts."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
-_NEARLY_BEST = 1.15
 _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
 """A camera with fewer frames of a class weighs less than the others."""
-_SHARES = {"real": 1.0, "varied": 0.4, SIMULATED + "print": 0.2}
+_SHARES = {"real": 1.0, "varied": 0.15, SIMULATED + "print": 0.2}
 
 
 def fit_model(
@@ -139,10 +138,7 @@ class _LeftOut:
     def fusion(self) -> Fusion | None:
         if not self.opinions.any():
             return None
-        # The network is sure of itself where it is wrong, so it gets the least weight that will do.
-        weights = np.linspace(0.01, 0.25, 25)
-        disorder = np.array([self._disorder(weight) for weight in weights])
-        weight = float(weights[np.argmax(disorder <= _NEARLY_BEST * disorder.min())])
+        weight = float(min(np.linspace(0.01, 0.25, 25), key=self._disorder))
         return Fusion(weight, self.bounds(weight))
 
 

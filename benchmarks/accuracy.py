@@ -14,10 +14,11 @@ from pathlib import Path
 import numpy as np
 from left_out import BENCH, SET_ASIDE, STREAMS, Catalogue, fit_left_out, observe, pieces, stills
 
+from liveness.bench.door import seconds_to_live
 from liveness.model.base import Bounds
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles
-from liveness.policy import Policy
+from liveness.policy import Decision, Policy
 from liveness.sighting import Sighting
 from liveness.training.evaluation.recordings import SHORTEST_ATTEMPT
 from liveness.training.jobs import in_parallel
@@ -25,6 +26,8 @@ from liveness.training.takes import Take
 
 SET_UPS = ("built-in", "second opinion")
 PERSISTENCE_SECONDS, ABSENCE_SECONDS = 60, 0.5
+NUAA_FPS = 20
+"""As its authors' paper states."""
 
 
 @dataclass(frozen=True)
@@ -72,16 +75,22 @@ class Study:
         """Every fifth frame of the official test set."""
         return [(t, list(t.files[::5])) for t in self.catalogue.takes() if t.session == "3"]
 
+    def wait(self, camera: str, set_up: str, story: Iterable[Sighting]) -> float:
+        return seconds_to_live(self._decided(camera, set_up, story))
+
     def passes(self, camera: str, set_up: str, story: Iterable[Sighting]) -> bool:
+        return bool(np.isfinite(self.wait(camera, set_up, story)))
+
+    def _decided(
+        self, camera: str, set_up: str, story: Iterable[Sighting]
+    ) -> Iterable[tuple[Sighting, Decision]]:
         (weight, bounds), policy = self.rule(camera, set_up), Policy()
         for seen in story:
             faces = tuple(replace(f, score=f.score + weight * f.opinion) for f in seen.faces)
             seen = replace(
                 seen, faces=faces, threshold=bounds.threshold, live_bound=bounds.live_bound
             )
-            if policy.step(seen, seen.captured).state == "live":
-                return True
-        return False
+            yield seen, policy.step(seen, seen.captured)
 
 
 @dataclass
@@ -173,9 +182,9 @@ def played_on(parts: list[list[Sighting]], interval: float) -> Iterable[Sighting
             return
 
 
-def sightings(study: Study, stream: str) -> list[tuple[Take, list[list[Sighting]]]]:
-    """Of every camera with a known frame rate."""
-    takes = [take for take in study.catalogue.takes() if take.fps and take.camera != "nuaa"]
+def sightings(
+    study: Study, takes: list[Take], stream: str
+) -> list[tuple[Take, list[list[Sighting]]]]:
     calls = [(pieces, take, study.files_for(take), stream) for take in takes]
     return list(zip(takes, in_parallel(observe, calls, stream), strict=True))
 
@@ -199,7 +208,9 @@ def outcomes(study: Study, seen: list[tuple[Take, list[list[Sighting]]]], set_up
 
 
 def attempts(study: Study, stream: str) -> None:
-    seen = sightings(study, stream)
+    """On every camera with a known frame rate."""
+    takes = [take for take in study.catalogue.takes() if take.fps and take.camera != "nuaa"]
+    seen = sightings(study, takes, stream)
     for set_up in SET_UPS:
         for measure, cameras in outcomes(study, seen, set_up).items():
             shares = {camera: np.mean(passed) for camera, passed in cameras.items()}
@@ -209,6 +220,10 @@ def attempts(study: Study, stream: str) -> None:
             )
             print(f"(set aside {np.mean([shares[c] for c in SET_ASIDE]):.1%})", end=" ")
             print(f"of {sum(map(len, cameras.values()))} on {len(cameras)} cameras")
+    waits = [study.wait(t.camera, SET_UPS[0], p) for t, parts in seen if t.live for p in parts]
+    print(
+        f"{stream}: first usable face to live, median of all live attempts {np.median(waits):.2f} s"
+    )
     faces = defaultdict(list)
     for take, parts in seen:
         if take.live:
@@ -217,11 +232,31 @@ def attempts(study: Study, stream: str) -> None:
     print(f"{stream}: faces found {mean:.1%}, on cam24 {np.mean(faces['cam24']):.1%}")
 
 
+def prints(study: Study) -> None:
+    """Attempts on NUAA's test set, with and without what motion tells."""
+    takes = [replace(t, fps=NUAA_FPS) for t in study.catalogue.takes() if t.session == "3"]
+    seen = sightings(study, takes, "as recorded")
+    still = [(take, [list(map(_motionless, part)) for part in parts]) for take, parts in seen]
+    for set_up, (title, stories) in itertools.product(
+        SET_UPS, [("", seen), (" without motion", still)]
+    ):
+        shares = {name: each["nuaa"] for name, each in outcomes(study, stories, set_up).items()}
+        print(
+            f"NUAA, {set_up}{title}:",
+            *(f"{n} {np.mean(s):.1%} of {len(s)};" for n, s in shares.items()),
+        )
+
+
+def _motionless(seen: Sighting) -> Sighting:
+    return replace(seen, faces=tuple(replace(face, flatness=0.0) for face in seen.faces))
+
+
 def main() -> None:
     parts = {
         "fit": lambda s: fit_left_out(s.catalogue, s.files.second_opinion, s.models),
         "frames": per_frame,
         **{name: lambda study, name=name: attempts(study, name) for name in STREAMS},
+        "prints": prints,
         "shortcuts": shortcuts,
         "groups": groups,
     }

@@ -132,10 +132,13 @@ def nuaa_case(catalogue: Path, trio: Sequence[str], files: ModelFiles) -> Case:
     return Case(f"NUAA {'+'.join(trio)}", files, early, later)
 
 
-def one_kind_recorded(case: Case, kind: str) -> Case:
-    """Calibrate with this kind of attack alone, and test on the other."""
+def one_kind_recorded(catalogue: Path, case: Case, kind: str) -> Case:
+    """Calibrate with this kind of attack alone, and test on all takes of the other."""
     early = [take for take in case.early if take.live or take.kind == kind]
-    later = [take for take in case.later if take.kind != kind]
+    later = [take for take in case.later if take.live]
+    for take in _catalogue(catalogue)[0]:
+        if take.camera == case.name and not take.live and take.kind != kind:
+            later.append(replace(take, files=take.files[:: 1 if take.kind == "print" else 4]))
     return Case(f"{case.name}, only {kind}s recorded", case.files, early, later)
 
 
@@ -239,7 +242,10 @@ def report(catalogue: Path, models: Path, networks: ModelFiles, fused: bool) -> 
         error_table("Three people of sessions 1 and 2; the others in session 3", nuaa, mean=False)
     )
     print(stranger_table([*(results[camera] for camera in WITH_OTHER_PEOPLE), *nuaa]))
-    kinds = [measure(one_kind_recorded(case_of("cam23"), k), fused) for k in ("screen", "print")]
+    kinds = [
+        measure(one_kind_recorded(catalogue, case_of("cam23"), k), fused)
+        for k in ("screen", "print")
+    ]
     print(error_table("The kind of attack that was not recorded", kinds, mean=False))
 
 

@@ -80,6 +80,23 @@ def test_stand_ins_hold_off_a_kind_that_was_not_recorded(base):
     assert with_them.mean() < min(without.mean() - 0.3, 0)
 
 
+def test_without_a_screen_take_nothing_passes_that_did_not_before(base, tmp_path):
+    leaky = (-0.5, 0, 0.5, 0.5)  # this camera's prints look live
+    result = fit(
+        base,
+        takes("live", "live", camera=leaky)
+        + takes("paper", "paper", seed=7, camera=leaky, looks="print"),
+    )
+    save_model(result.model(), tmp_path / "door.npz")
+    model = load_model(tmp_path / "door.npz")
+    anything = np.random.default_rng(0).normal(0, 0.5, (5000, 8)).astype(np.float32)
+    assert (model.classifier.machine(anything) <= base.classifier.machine(anything) + 1e-3).all()
+    assert model.bounds.threshold >= base.bounds.threshold
+    assert model.bounds.live_bound >= base.bounds.live_bound
+    assert accepted(model, "print", leaky) < 0.05 < accepted(base, "print", leaky)
+    assert "only makes the door stricter" in display.as_text(result)
+
+
 def test_max_apcer_only_tightens(base):
     lax = msgspec.structs.replace(base, bounds=Bounds(0.0, 0.05))
     usual, strict, loose = (fit(lax, USUAL, max_apcer=share).after for share in (None, 0.0, 0.9))

@@ -155,6 +155,6 @@ def test_yunets_landmarks_become_a_pose(tmp_path):
     (tmp_path / "yunet.onnx").write_bytes(detector_network())
     image = np.zeros((96, 128, 3), np.uint8)
     image[32:64, 64:96] = 255
-    (found,) = YuNetDetector(tmp_path / "yunet.onnx").find(image)
+    (found,) = YuNetDetector(tmp_path / "yunet.onnx").search(image)
     assert (found.pose.origin, found.pose.axis) == pytest.approx((80 + 32j, 32), abs=0.01)
     assert found.confidence > SURE

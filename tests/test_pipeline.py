@@ -55,6 +55,37 @@ def test_the_box_follows_a_face_across_the_frame(pipeline, person):
     assert np.ptp(lefts - 5 * np.arange(40)) <= 8
 
 
+def test_flatness_tells_a_moving_picture_from_a_head_before_its_room(pipeline, person):
+    x, y, w, h = see_alone(pipeline, person[0]).faces[0].box
+    room = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 53, 3), np.uint8), (640, 480))
+    head = np.zeros((480, 640, 1), bool)
+    head[y - h // 3 : y + h + h // 4, x - w // 12 : x + w + w // 12] = True
+    shifts, still = [4 * n - 40 for n in range(20)], np.where(head, person[0], room)
+    as_one = [np.roll(still, shift, axis=1) for shift in shifts]
+    alone = [np.where(np.roll(head, s, 1), np.roll(still, s, 1), room) for s in shifts]
+    for images, low, high in (as_one, 0.5, 1), (alone, -1, -0.2):
+        *_, (_, seen, _) = replay(
+            pipeline, (RecordedFrame(i, n, n / 30) for n, i in enumerate(images))
+        )
+        assert low < seen.faces[0].flatness < high
+
+
+def test_using_the_time_between_frames_changes_no_result(scene_model):
+    images = film(("person", 1), ("stranger_with_print", 1))
+    eager, lazy = Pipeline(ModelFiles(scene_model)), Pipeline(ModelFiles(scene_model))
+    for number, image in enumerate(images):
+        assert eager.see(image, number / 30) == lazy.see(image, number / 30)
+        eager.catch_up()
+
+
+@pytest.mark.parametrize("fps", [5, 8])
+@pytest.mark.parametrize("kind", ["stranger", "print", "phone"])
+def test_at_a_slow_camera_too_another_face_is_another_track(pipeline, kind, fps):
+    found = decisions(pipeline, film(("person", 1), (kind, 1), fps=fps), fps)
+    assert found[fps - 1].state == "live" != found[fps].state
+    assert found[fps - 1].faces[0].track not in {f.track for d in found[fps:] for f in d.faces}
+
+
 @pytest.mark.parametrize("kind", ["print", "phone", "stranger_with_print", "empty"])
 def test_attacks_and_an_empty_room_are_never_live(pipeline, kind):
     assert "live" not in states(pipeline, film((kind, 2)))

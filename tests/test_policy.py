@@ -48,6 +48,14 @@ def test_rule_1_live_lapses_when_the_camera_stalls_and_heartbeats_do_not_renew_i
     assert ending(story) == ("camera_down", "no_frames")
 
 
+def test_a_face_that_moves_like_a_picture_has_to_score_higher():
+    assert ending(play((2, [face(BOUND + 0.2)]))) == ("live", "passed")
+    story = play((2, [face(BOUND + 0.2, flatness=0.5)]))
+    assert not live_times(story) and ending(story) == ("undecided", "moves_flat")
+    assert live_times(play((2, [face(PERSON, flatness=1.0)])))
+    assert not live_times(play((2, [face(DOUBTFUL, flatness=-1.0)])))
+
+
 def test_rule_1_a_late_or_repeated_frame_is_not_fresh():
     policy = Policy()
     for number in range(60):

@@ -72,17 +72,37 @@ class Anchors:
         return Anchors(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
+class Ceiling(msgspec.Struct, frozen=True):
+    """A machine's first support vectors, as a machine of their own that it never scores above."""
+
+    count: Annotated[int, msgspec.Meta(ge=0)]
+    intercept: Finite
+
+
 class Machine:
     """The decision function, sum of weight * exp(-gamma * distance^2) plus an intercept."""
 
-    def __init__(self, support: Array, weights: Array, intercept: float, gamma: float) -> None:
+    def __init__(
+        self,
+        support: Array,
+        weights: Array,
+        intercept: float,
+        gamma: float,
+        ceiling: Ceiling | None = None,
+    ) -> None:
         self.support, self.weights = support.astype(np.float32), weights.astype(np.float32)
-        self.intercept, self.gamma = intercept, gamma
+        self.intercept, self.gamma, self.ceiling = intercept, gamma, ceiling
         self._lengths = np.einsum("ij,ij->i", self.support, self.support)
 
     def __call__(self, vectors: Array) -> Array:
         """Score one vector, or a row of scores for rows of vectors."""
-        return np.asarray(self.kernel(vectors) @ self.weights + self.intercept)
+        kernel = self.kernel(vectors)
+        scores = kernel @ self.weights + self.intercept
+        if self.ceiling:
+            first = slice(self.ceiling.count)
+            most = kernel[..., first] @ self.weights[first] + self.ceiling.intercept
+            scores = np.minimum(scores, most)
+        return np.asarray(scores)
 
     def kernel(self, vectors: Array) -> Array:
         exponent: Array = vectors @ self.support.T
@@ -99,6 +119,7 @@ class _Settings(msgspec.Struct):
     gamma: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
     intercept: Finite
     penalty: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+    ceiling: Ceiling | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +143,10 @@ class SvmClassifier:
         return float(self.machine(vector)), vector
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        settings = _Settings(self.recipe, self.machine.gamma, self.machine.intercept, self.penalty)
+        machine = self.machine
+        settings = _Settings(
+            self.recipe, machine.gamma, machine.intercept, self.penalty, machine.ceiling
+        )
         return msgspec.to_builtins(settings), {
             "mean": self.projection.mean,
             "scale": self.projection.scale,
@@ -154,7 +178,13 @@ class SvmClassifier:
         return cls(
             settings.recipe,
             Projection(*(arrays[name].astype(np.float32) for name in ("mean", "scale", "axes"))),
-            Machine(arrays["support"], arrays["weights"], settings.intercept, settings.gamma),
+            Machine(
+                arrays["support"],
+                arrays["weights"],
+                settings.intercept,
+                settings.gamma,
+                settings.ceiling,
+            ),
             settings.penalty,
             Anchors(*(arrays[f"anchor_{each.name}"] for each in fields(Anchors))),
         )

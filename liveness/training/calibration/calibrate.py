@@ -27,6 +27,7 @@ class Outcome:
     """Whether `before` is an earlier calibration. Otherwise it is the model without any."""
     objections: list[str]
     candidate: Model
+    only_stricter: bool
 
     def model(self) -> Model:
         if self.objections:
@@ -66,7 +67,7 @@ def calibrate(
 
     site = trial.frames(trial.refit.left_out_takes())
     anchors = trial.anchors(trial.refit.left_out_anchors())
-    natural = natural_bounds(site, anchors, max_apcer)
+    natural = trial.at_least_uncalibrated(natural_bounds(site, anchors, max_apcer))
     bounds = raised(raised(natural, site, before.site_shares), anchors, before.anchor_shares)
     after = Side(site, bounds, anchors.shares(bounds))
     objections = comparison.harms(before, after, max_apcer is not None)
@@ -78,7 +79,8 @@ def calibrate(
             f"with bounds that stop that, {objections[0]}",
             *objections[1:],
         ]
-    return Outcome(takes, before, after, extends, objections, trial.model(after, max_apcer))
+    model = trial.model(after, max_apcer)
+    return Outcome(takes, before, after, extends, objections, model, trial.refit.only_stricter)
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,13 @@ class _Trial:
 
     def anchors(self, scores: Array) -> Scored:
         return self._scored(self.contents.base, scores)
+
+    def at_least_uncalibrated(self, bounds: Bounds) -> Bounds:
+        """Where no score may rise, no bound may fall."""
+        if not self.refit.only_stricter:
+            return bounds
+        old = self._in_force(*self.contents.uncalibrated_bounds)
+        return Bounds(max(bounds.threshold, old.threshold), max(bounds.live_bound, old.live_bound))
 
     def without_calibration(self) -> Side:
         bounds = self._in_force(*self.contents.uncalibrated_bounds)

@@ -18,10 +18,14 @@ _CAVEAT = (
     "Each take was scored by a fit that left it out. The bounds were set on those same scores,\n"
     "and takes of one sitting are alike, so expect more errors on other days."
 )
+_ONLY_STRICTER = (
+    "Only prints were recorded, so this calibration only makes the door stricter.\n"
+    "Add takes of a phone or tablet to have it let live people in more often, too."
+)
 
 
 def as_text(outcome: Outcome) -> str:
-    return "\n\n".join([*map(str, _tables(outcome)), _CAVEAT])
+    return "\n\n".join([*map(str, _tables(outcome)), _remarks(outcome)])
 
 
 def write_html(outcome: Outcome, camera: str, path: Path) -> None:
@@ -34,7 +38,7 @@ def write_html(outcome: Outcome, camera: str, path: Path) -> None:
         frame = np.arange(len(take))
         runs[name] = Scores(takes, take, frame, side.site.scores, side.bounds.threshold)
     remarks = [[f"Refused: {reason}"] for reason in outcome.objections] or [["Accepted."]]
-    remarks += [[line] for line in _CAVEAT.splitlines()]
+    remarks += [[line] for line in _remarks(outcome).splitlines()]
     tables = [Table("Result", [], remarks), *_tables(outcome)]
     write_report(path, f"Calibration of {camera}", runs, tables)
 
@@ -42,6 +46,10 @@ def write_html(outcome: Outcome, camera: str, path: Path) -> None:
 def listing(takes: Sequence[Footage]) -> Table:
     rows = [[t.id, t.kind, str(len(t.vectors)), t.recorded, t.name] for t in takes]
     return Table("Takes", ["id", "label", "frames", "recorded", "name"], rows)
+
+
+def _remarks(outcome: Outcome) -> str:
+    return f"{_CAVEAT}\n{_ONLY_STRICTER}" if outcome.only_stricter else _CAVEAT
 
 
 def _tables(outcome: Outcome) -> list[Table]:

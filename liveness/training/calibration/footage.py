@@ -90,6 +90,10 @@ class Collector:
         )
 
 
+def is_print(kind: str) -> bool:
+    return bool(re.search(_KIND_WORDS["print"], kind))
+
+
 def advice(problem: str) -> str:
     if problem == "other_face":
         return "More than one face is in view. Keep every other face out of the picture."

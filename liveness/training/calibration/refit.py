@@ -7,10 +7,11 @@ import numpy as np
 
 from liveness.images import Array
 from liveness.model.drift import SITE_GROUPS_FROM
-from liveness.model.svm import STORED, Anchors, Machine
+from liveness.model.svm import STORED, Anchors, Ceiling, Machine
 from liveness.training.calibration.contents import Contents, as_anchors, joined
-from liveness.training.calibration.footage import Footage, evenly
+from liveness.training.calibration.footage import Footage, evenly, is_print
 from liveness.training.solver import Solver
+from liveness.training.takes import LIVE
 
 _TAKE_FOLDS, _ANCHOR_FOLDS = 4, 3
 _FULL_TAKE = 30
@@ -36,6 +37,11 @@ class Refit:
 
     def __init__(self, contents: Contents, takes: Sequence[Footage], settings: Settings) -> None:
         self._base, self._take_folds = contents.base, _take_folds(takes)
+        recorded, known = (
+            set(kinds) - {LIVE} for kinds in ([take.kind for take in takes], self._base.kinds)
+        )
+        self.only_stricter = all(map(is_print, recorded)) and not all(map(is_print, known))
+        """Prints say nothing of screens, which would rise along with this camera's live faces."""
         total = float(self._base.weights.sum())
         self.site = as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
         fitted = _some(self.site, _MOST_FITTED)
@@ -68,6 +74,8 @@ class Refit:
         for inside in np.unique(folds)[:, None] == folds:
             machine = self._solver.machine(rows & ~np.isin(self._groups, self._base.groups[inside]))
             scores[inside] = score_all(machine, self._base.vectors[inside])
+        if calibrated and self.only_stricter:
+            return np.minimum(scores, self.left_out_anchors(calibrated=False))
         return scores
 
     def _corrected(self, refitted: Machine) -> Machine:
@@ -84,6 +92,7 @@ class Refit:
             np.concatenate([original.weights, weights]),
             original.intercept + refitted.intercept - alone.intercept,
             original.gamma,
+            Ceiling(len(original.support), original.intercept) if self.only_stricter else None,
         )
 
 

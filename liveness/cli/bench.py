@@ -22,9 +22,9 @@ PARTS = "cpu", "decoding", "daemon", "cameras"
 @click.option(
     "--cameras",
     multiple=True,
-    default=(4, 8, 12, 16, 20),
+    default=(4, 8, 12, 16),
     show_default=True,
-    type=click.IntRange(1, 32),
+    type=click.IntRange(1, 16),
     help="How many cameras to try.",
 )
 @json_option

@@ -122,6 +122,10 @@ def _shelve(sizes: Array) -> Array:
     return np.array(corners)
 
 
+def shipped_sieve_path() -> Path:
+    return Path(str(files("liveness.shipped") / "sieve.npz"))
+
+
 _PARTS = [field.name for field in fields(Cascade)]
 
 
@@ -133,7 +137,7 @@ class Sieve:
 
     @classmethod
     def shipped(cls) -> "Sieve":
-        return cls.load(Path(str(files("liveness.shipped") / "sieve.npz")))
+        return cls.load(shipped_sieve_path())
 
     @classmethod
     def load(cls, path: Path) -> "Sieve":

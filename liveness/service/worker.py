@@ -32,6 +32,7 @@ class Worker:
         self._setup: Setup | None = None
         self._orders: Orders | None = None
         self._backoff = Backoff()
+        self._caught_up_in = 0.0
 
     def run(self) -> None:
         if self._camera.origin != "camera":
@@ -67,7 +68,7 @@ class Worker:
     def _judge_frame(self, frame: Frame, granted: str) -> None:
         self._take_orders()
         assert self._orders is not None
-        began = time.monotonic()
+        began = time.monotonic() - self._caught_up_in  # that counts as busy too
         sighting = self._judge.see(frame, granted)
         wanted = self._orders.wanted
         shown = pictures.encode(frame.image, sighting, pictures.Wanted(wanted.faces, wanted.frame))
@@ -83,7 +84,9 @@ class Worker:
             frame.image, sighting, pictures.Wanted(preview=wanted.preview)
         ):
             self._channel.send(Preview(sighting.captured, preview))
+        idle_from = time.monotonic()
         self._judge.catch_up()
+        self._caught_up_in = time.monotonic() - idle_from
 
     def _idle(self) -> None:
         self._take_orders()

@@ -28,6 +28,7 @@ ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.055, 0.015
 """Those shares for a camera that was never seen, chosen by replaying attempts."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
+_NEARLY_BEST = 1.15
 _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
@@ -138,7 +139,10 @@ class _LeftOut:
     def fusion(self) -> Fusion | None:
         if not self.opinions.any():
             return None
-        weight = float(min(np.linspace(0.01, 0.25, 25), key=self._disorder))
+        # The network is sure of itself where it is wrong, so it gets the least weight that will do.
+        weights = np.linspace(0.01, 0.25, 25)
+        disorder = np.array([self._disorder(weight) for weight in weights])
+        weight = float(weights[np.argmax(disorder <= _NEARLY_BEST * disorder.min())])
         return Fusion(weight, self.bounds(weight))
 
 

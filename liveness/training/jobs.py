@@ -13,6 +13,7 @@ import platformdirs
 from tqdm import tqdm
 
 import liveness
+from liveness.faces.sieve import shipped_sieve_path
 
 Result = TypeVar("Result")
 _LOG_EVERY = 10.0
@@ -52,9 +53,12 @@ def _call(function: Callable[..., Result], key: object, arguments: tuple[Any, ..
 
 @cache
 def code_stamp(*patterns: str) -> str:
-    """Hash the package's files that match, so that changed code does not meet old results."""
-    root = Path(liveness.__file__).parent
-    files = sorted(file for pattern in patterns for file in root.glob(pattern))
+    """Hash the package's files that match, so that changed code does not meet old results.
+
+    The kernels and the face sieve always count.
+    """
+    root, every = Path(liveness.__file__).parent, (*patterns, "kernels/*.py", "kernels/*.so")
+    files = [shipped_sieve_path(), *sorted(file for glob in every for file in root.glob(glob))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

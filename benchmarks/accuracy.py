@@ -26,8 +26,6 @@ from liveness.training.takes import Take
 
 SET_UPS = ("built-in", "second opinion")
 PERSISTENCE_SECONDS, ABSENCE_SECONDS = 60, 0.5
-NUAA_FPS = 20
-"""As its authors' paper states."""
 
 
 @dataclass(frozen=True)
@@ -234,7 +232,7 @@ def attempts(study: Study, stream: str) -> None:
 
 def prints(study: Study) -> None:
     """Attempts on NUAA's test set, with and without what motion tells."""
-    takes = [replace(t, fps=NUAA_FPS) for t in study.catalogue.takes() if t.session == "3"]
+    takes = [take for take in study.catalogue.takes() if take.session == "3"]
     seen = sightings(study, takes, "as recorded")
     still = [(take, [list(map(_motionless, part)) for part in parts]) for take, parts in seen]
     for set_up, (title, stories) in itertools.product(

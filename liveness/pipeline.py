@@ -30,6 +30,10 @@ class ModelFiles:
     detector: Path | None = None
     second_opinion: Path | None = None
 
+    @classmethod
+    def named(cls, *names: Path | str | None) -> "ModelFiles":
+        return cls(*(Path(name) if name else None for name in names))
+
 
 @dataclass
 class _Opinions:

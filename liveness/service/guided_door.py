@@ -68,8 +68,7 @@ class Door:
         return self.daemon.status().camera(self.camera.name)
 
     def files(self, model: Path | str | None) -> ModelFiles:
-        names = model, self.camera.detector, self.camera.second_opinion
-        return ModelFiles(*(Path(name) if name else None for name in names))
+        return ModelFiles.named(model, self.camera.detector, self.camera.second_opinion)
 
     def binding(self, size: tuple[int, int], pipeline: str) -> Binding:
         return Binding(self.camera.name, *size, self.camera.rotation, pipeline)

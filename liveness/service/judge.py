@@ -73,8 +73,7 @@ class Judge:
         self._use(self._camera.model)
 
     def _use(self, model: str | None) -> None:
-        names = model, self._camera.detector, self._camera.second_opinion
-        files = ModelFiles(*(Path(name) if name else None for name in names))
+        files = ModelFiles.named(model, self._camera.detector, self._camera.second_opinion)
         self._pipeline = pipeline = Pipeline(files, first_track=self._next_track)
         self._drift = DriftWatch(pipeline.model)
         self.setup = self._checked(

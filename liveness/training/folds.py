@@ -33,3 +33,9 @@ def group_takes(takes: Sequence[Take], together: Sequence[Sequence[str]] = ()) -
     raise LivenessError(
         f"need at least 2 live takes and 2 attack takes, found {live.sum()} and {(~live).sum()}"
     )
+
+
+def evenly(rows: Array, most: int) -> Array:
+    """Keep at most `most` rows, evenly spaced."""
+    count = min(len(rows), most)
+    return np.asarray(rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)])

@@ -13,6 +13,7 @@ from liveness.images import Array
 from liveness.model.svm import STORED
 from liveness.reasons import explain
 from liveness.sighting import FaceSighting, Sighting
+from liveness.training.folds import evenly
 from liveness.training.takes import LIVE
 
 FEWEST_FRAMES = 5
@@ -80,7 +81,7 @@ class Collector:
         return advice(self._problems.most_common(1)[0][0])
 
     def footage(self) -> Footage:
-        faces = [self._faces[row] for row in evenly(len(self._faces), MOST_FRAMES)]
+        faces = [self._faces[row] for row in evenly(np.arange(len(self._faces)), MOST_FRAMES)]
         return Footage(
             self._name,
             self._kind,
@@ -98,11 +99,6 @@ def advice(problem: str) -> str:
     if problem == "other_face":
         return "More than one face is in view. Keep every other face out of the picture."
     return explain(problem)
-
-
-def evenly(count: int, most: int) -> Array:
-    """Return at most `most` evenly spread indices below `count`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def attack_kind(path: Path) -> str:

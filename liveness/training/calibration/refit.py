@@ -9,7 +9,8 @@ from liveness.images import Array
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.svm import STORED, Anchors, Ceiling, Machine
 from liveness.training.calibration.contents import Contents, as_anchors, joined
-from liveness.training.calibration.footage import Footage, evenly, is_print
+from liveness.training.calibration.footage import Footage, is_print
+from liveness.training.folds import evenly
 from liveness.training.solver import Solver
 from liveness.training.takes import LIVE
 
@@ -132,7 +133,7 @@ def _anchor_folds(base: Anchors) -> Array:
 
 def _some(samples: Anchors, most: int) -> Anchors:
     """Keep an even part of the samples, with the weight of the whole."""
-    kept = samples.rows(evenly(len(samples.weights), most))
+    kept = samples.rows(evenly(np.arange(len(samples.weights)), most))
     return replace(kept, weights=kept.weights * (samples.weights.sum() / kept.weights.sum()))
 
 

@@ -14,11 +14,12 @@ from liveness.training import metrics
 from liveness.training.evaluation.scores import Scores
 from liveness.training.evaluation.tables import Table, percent
 from liveness.training.fit import bounds_from
+from liveness.training.folds import evenly
 from liveness.training.jobs import progress
 from liveness.training.papers.baselines import TEXTURES, distances, fit_cascade
 from liveness.training.papers.experiment import Experiment, Result, hter, pooled, shown, spread
 from liveness.training.papers.faces import Faces
-from liveness.training.papers.folds import development_folds, evenly, require_both_classes
+from liveness.training.papers.folds import development_folds, require_both_classes
 
 PAPER_MEASURE = "mse"
 FRAMES = 10

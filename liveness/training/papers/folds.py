@@ -59,9 +59,3 @@ def require_both_classes(live: Array, where: str) -> None:
         raise LivenessError(
             f"{where} has no face in its {'attack' if live.any() else 'live'} takes"
         )
-
-
-def evenly(rows: Array, most: int) -> Array:
-    """Keep at most `most` rows, evenly spaced."""
-    count = min(len(rows), most)
-    return np.asarray(rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)])

@@ -17,11 +17,12 @@ from liveness.training.datasets.base import Split
 from liveness.training.evaluation.scores import Scores
 from liveness.training.evaluation.tables import Table, percent
 from liveness.training.fit import bounds_from
+from liveness.training.folds import evenly
 from liveness.training.jobs import code_stamp, file_stamp, progress, remembered
 from liveness.training.papers.exact_svm import MOST_FRAMES, PENALTY, ExactSvm
 from liveness.training.papers.experiment import Experiment, Result, hter, pooled
 from liveness.training.papers.faces import Faces
-from liveness.training.papers.folds import development_folds, evenly
+from liveness.training.papers.folds import development_folds
 from liveness.training.papers.mblbp import (
     BLOCKS,
     PAPER_REGIONS,

@@ -223,6 +223,11 @@ cdef class Pyramid:
         self.cut(corner, step, &out[0], width, height, grey)
         return patch
 
+    def fill(self, double complex corner, double complex step, byte[:, :, ::1] out not None):
+        if out.shape[2] != 3:
+            raise ValueError("need three channels")
+        self.cut(corner, step, &out[0, 0, 0], out.shape[1], out.shape[0], False)
+
     def halved(self, double shrink, double most):
         """Return the whole of the copy that `level_for` picks."""
         cdef Py_ssize_t index = self.level_for(shrink, most), row

@@ -18,7 +18,7 @@ def test_bench_reports_everything_that_needs_no_peer(scene_model, tmp_path):
     assert ("decoding, 640x480", "MJPEG, quality 80") in faces
     assert faces["a face, 640x480", "liveness"] == 1
     assert faces["empty scene", "liveness"] == 0
-    assert faces["larger scenes, liveness", "ten copies, 1280x720"] == 10
+    assert faces["simulated faces, liveness", "ten, 1280x720"] == 10
     figures = {row["measure"]: row["value"] for row in rows if "measure" in row}
     assert 200 <= round(figures["first usable face to live, median"]) < 400  # on the take's clock
     assert figures["2 MJPEG cameras, the slowest"] > 0

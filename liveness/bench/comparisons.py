@@ -1,5 +1,6 @@
 """What `liveness bench` compares. Frames are decoded beforehand, for every contender."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from functools import partial
@@ -28,14 +29,14 @@ def side_by_side(clips: list[Clip], files: ModelFiles, rounds: int) -> Iterator[
         yield compare("LBP and 4x4 histograms, 128x128", kernels, rounds)
     yield compare("a face, 640x480", _contenders(peers, products, clips, rarely=True), rounds)
     yield compare("empty scene", _contenders(peers, products, [simulated("empty")]), rounds)
-    scenes = {
-        "640x480": clips[0],
-        "1920x1080": widened(clips[0]),
-        "ten copies, 1280x720": crowded(clips[0]),
+    person = simulated("person")
+    pairs = {
+        "frame size": {"640x480": clips[0], "1920x1080": widened(clips[0])},
+        "simulated faces": {"one": person, "ten, 1280x720": crowded(person)},
     }
-    for name, pipeline in products.items():
-        sizes = [_product(title, pipeline, [clip]) for title, clip in scenes.items()]
-        yield compare(f"larger scenes, {name}", sizes, rounds)
+    for (title, pair), (name, pipeline) in itertools.product(pairs.items(), products.items()):
+        both = [_product(each, pipeline, [clip]) for each, clip in pair.items()]
+        yield compare(f"{title}, {name}", both, rounds)
 
 
 def _products(files: ModelFiles) -> dict[str, Pipeline]:

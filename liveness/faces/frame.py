@@ -43,7 +43,8 @@ class Frame:
 
 def _bar(image: Image) -> int:
     """Measure the digital black above and below a letterboxed picture, which is no bezel."""
-    if image[0, len(image[0]) // 2, 1] > _BLACK or image[-1, len(image[0]) // 2, 1] > _BLACK:
+    middle = image.shape[1] // 2
+    if image.item(0, middle, 1) > _BLACK or image.item(-1, middle, 1) > _BLACK:
         return 0
     lit = image[:, :: image.shape[1] // 16 + 1, 1].max(axis=1) > _BLACK
     above, below = int(lit.argmax()), int(lit[::-1].argmax())

@@ -16,6 +16,8 @@ from liveness.faces.regions import Region
 _WINDOW = Region(3.0, BOX_CENTRE.imag, 112, 112)
 _MARGIN = round(_WINDOW.width * (1 - BOX_SIDE / _WINDOW.span) / 2)
 _SQUARE = dlib.rectangle(_MARGIN, _MARGIN, _WINDOW.width - _MARGIN, _WINDOW.height - _MARGIN)
+_GOOD_GUESS = 0.25
+"""In eye distances."""
 
 
 def dlib_model_path(name: str) -> Path:
@@ -43,3 +45,10 @@ def landmarks(frame: Frame, rough: Pose, points: int = 5) -> list[complex]:
 
 def align(frame: Frame, rough: Pose) -> Pose:
     return Pose.of_landmarks(landmarks(frame, rough))
+
+
+def align_from_afar(frame: Frame, guess: Pose) -> Pose:
+    """Fit a second time if the guess proves to have been poor."""
+    pose = align(frame, guess)
+    miss = abs(pose.centre - guess.centre) + abs(pose.axis - guess.axis)
+    return align(frame, pose) if miss > _GOOD_GUESS * pose.size else pose

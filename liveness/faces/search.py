@@ -7,7 +7,7 @@ import numpy as np
 
 from liveness.faces.detectors import FAINT, FAIR, SURE, Detection, Detector
 from liveness.faces.frame import Frame, grey
-from liveness.faces.landmarks import align
+from liveness.faces.landmarks import align_from_afar
 from liveness.faces.pose import BOX_CENTRE, Pose
 from liveness.faces.regions import Region
 from liveness.images import Image
@@ -48,7 +48,7 @@ def examine(detector: Detector, frame: Frame, found: Detection, keen: bool = Fal
 
 def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
     """Fit landmarks to a detection. A doubtful one is judged again, now that it is level."""
-    pose, confidence = align(frame, align(frame, found.pose)), found.confidence
+    pose, confidence = align_from_afar(frame, found.pose), found.confidence
     again = look_again(detector, frame, pose, CLOSE_SPAN) if confidence < SURE else None
     if again and again.pose.agrees(pose):
         confidence = max(confidence, again.confidence)

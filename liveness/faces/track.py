@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from liveness.faces.appearance import KeyFrame, Stillness, appearance, surroundings
 from liveness.faces.detectors import FAIR, SURE, UNJUDGED, Detection, Detector
 from liveness.faces.frame import Frame
-from liveness.faces.landmarks import align
+from liveness.faces.landmarks import align, align_from_afar
 from liveness.faces.motion import Motion
 from liveness.faces.pose import Pose
 from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, look_again
@@ -27,12 +27,12 @@ _RECALL = 0.25
 # Likeness, from -1 to 1.
 _STEADY = 0.85
 """To the key frame: it can still be followed."""
-_DRIFTED = 0.65
+_DRIFTED = 0.7
 """To the face when its landmarks were last fitted: less calls for a new fit."""
 _NEAR = 0.75
 """To the last frame: no need to ask the detector."""
 _ROUGH = 0.55
-"""To the last frame: close enough for landmarks to be fitted before the detector is asked."""
+"""To the last frame: close enough to be the place for landmarks and the detector."""
 _SAME = 0.65
 """To the last frame: still the same face."""
 _SAME_AS_RECALLED = 0.5
@@ -92,33 +92,33 @@ class Track:
         # The detector would say the same again of a face that has hardly changed.
         settled = as_aligned >= _STEADY and self.confidence >= SURE
         pause = _CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY
+        elsewhere = None
         if now - self._checked >= pause or fit.likeness < _NEAR:
-            fit = self._confirm(fit, detector, frame, now)
-            self._aligned = fit.look
-        elif as_aligned < _DRIFTED:
-            fit = self._fit(frame, align(frame, fit.pose))
+            elsewhere = self._confirm(fit, detector, frame, now)
+        if elsewhere or (as_aligned < _DRIFTED and self.confidence >= FAIR):
+            pose = align_from_afar(frame, elsewhere) if elsewhere else align(frame, fit.pose)
+            fit = self._fit(frame, pose)
             self._aligned = fit.look
         if fit.look is self._aligned or fit.look.likeness(self._key.look) < _STEADY:
             self._key = KeyFrame(frame, fit.pose, fit.look)
         return fit
 
-    def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> _Fit:
-        """Ask the detector whether this is still a face, and if not, where it went."""
-        found = None
+    def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> Pose | None:
+        """Ask the detector whether this is still a face. If it has gone elsewhere, say where."""
+        found = elsewhere = None
         if fit.likeness >= _ROUGH:
-            fit = self._fit(frame, align(frame, fit.pose))
             found = look_again(detector, frame, fit.pose, CLOSE_SPAN)
         # Landmarks fit something wherever they are put, so only the detector can say where to.
         if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
             found = look_again(detector, frame, self.pose, WIDE_SPAN)
             if found and found.confidence >= FAIR:
-                fit = self._fit(frame, align(frame, align(frame, found.pose)))
+                elsewhere = found.pose
         self._checked = now
         self.confidence = found.confidence if found else UNJUDGED
         if self.confidence >= FAIR:
             self._confirmed = now
         self.sure |= self.confidence >= SURE
-        return fit
+        return elsewhere
 
     def _is_same(self, fit: _Fit, around: Thumbnail | None) -> bool:
         colours = fit.look.colour_distance(self.look)

@@ -44,7 +44,7 @@ class Tracker:
         self.catch_up()
         self._follow(frame, now)
         interval, self._last_seen = now - self._last_seen, now
-        if self._tracks and interval < SLOW:
+        if interval < SLOW:
             if now + interval >= self._scan_due:
                 self._put_off = frame, now
         elif now >= self._scan_due:

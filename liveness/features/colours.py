@@ -19,9 +19,9 @@ def palette(image: Image, tape: Tape = ONCE) -> Array:
     """Quantiles of the three planes against the centre's, their spreads and their correlations."""
     planes, centre = _planes(image, _PALETTE_CENTRE, tape)
     rows, out = planes.reshape(3, -1), np.empty(3 * len(_RANKS) + 9, np.float32)
-    tape.run(_colours.spreads, planes, _PALETTE_CENTRE, out[-9:].reshape(3, 3))
+    tape.kernel(_colours.spreads, planes, _PALETTE_CENTRE, out[-9:].reshape(3, 3))
     tape.run(rows.sort)
-    tape.run(_colours.ranked, rows, _RANKS, centre, out[:-9].reshape(3, -1))
+    tape.kernel(_colours.ranked, rows, _RANKS, centre, out[:-9].reshape(3, -1))
     return out
 
 
@@ -32,7 +32,7 @@ def zones(image: Image, tape: Tape = ONCE) -> Array:
     out = np.empty((len(rows), len(_ZONE_RANKS)), np.float32)
     tape.run(planes.take, _ZONE_CELLS, None, rows, "clip")
     tape.run(rows.sort)
-    tape.run(_colours.ranked, rows, _ZONE_RANKS, centre, out)
+    tape.kernel(_colours.ranked, rows, _ZONE_RANKS, centre, out)
     return out
 
 
@@ -41,8 +41,8 @@ def _planes(image: Image, middle: int, tape: Tape) -> tuple[Array, Array]:
     if image.shape != (_CELLS, _CELLS, 3) or image.dtype != np.uint8:
         raise ValueError(f"need {_CELLS}x{_CELLS}x3 uint8, got {image.dtype} {image.shape}")
     planes, centre = np.empty((3, _CELLS, _CELLS), np.float32), np.empty(3, np.float32)
-    tape.run(_colours.opponents, contiguous(image, tape), _LOG_LEVELS, planes)
-    tape.run(_colours.centre, planes, middle, centre)
+    tape.kernel(_colours.opponents, contiguous(image, tape), _LOG_LEVELS, planes)
+    tape.kernel(_colours.centre, planes, middle, centre)
     return planes, centre
 
 

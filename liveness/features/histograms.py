@@ -40,7 +40,7 @@ def block_histograms(
     rows, channels = as_rows(codes, tape)
     windows = _windows(codes.shape[:2], grid, overlap)
     counts = np.empty((len(windows), channels, bins.count), np.uint32)
-    tape.run(_codes.count, rows, bins.of_code, windows, counts)
+    tape.kernel(_codes.count, rows, bins.of_code, windows, counts)
     return counts
 
 
@@ -60,7 +60,7 @@ def multi_block_lbp(
 def roots(counts: Array, tape: Tape = ONCE) -> Array:
     """Return the counts' square roots in one row, which makes their distance Hellinger's."""
     out = np.empty(counts.size, np.float32)
-    tape.run(_codes.roots, counts.ravel(), out)
+    tape.kernel(_codes.roots, counts.ravel(), out)
     return out
 
 

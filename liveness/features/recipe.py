@@ -62,6 +62,7 @@ class Describer:
             (name, 0, "bgr"): np.zeros((region.height, region.width, 3), np.uint8)
             for name, region in recipe.regions.items()
         }
+        self._patches = [(n, r, self._views[n, 0, "bgr"].data) for n, r in recipe.regions.items()]
         self.families = [
             _CUES[cue.kind](self._view(cue.region, cue.halvings, cue.colours), cue, self._tape)
             for cue in recipe.cues
@@ -74,8 +75,8 @@ class Describer:
 
     def __call__(self, frame: Frame, pose: Pose, special: Mapping[str, Pose] = {}) -> Array:
         """Return a face's features. A region that is named in `special` takes that pose."""
-        for name, region in self.recipe.regions.items():
-            self._views[name, 0, "bgr"][:] = region.cut(frame, special.get(name, pose))
+        for name, region, patch in self._patches:
+            frame.pyramid.fill(*region.placement(special.get(name, pose)), patch)
         self._tape.replay()
         return np.concatenate(self._parts)
 

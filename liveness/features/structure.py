@@ -29,7 +29,7 @@ def band_quantiles(image: Image, tape: Tape = ONCE) -> Array:
         raise ValueError(f"need 24x24x3 uint8 or larger, got {image.dtype} {image.shape}")
     scratch = np.empty(2 * image.size + 6 * image.shape[1] + 12, np.uint16)
     quantiles = np.empty((OCTAVES, 3, len(SHARES)), np.float32)
-    tape.run(_structure.band_quantiles, contiguous(image, tape), SHARES, scratch, quantiles)
+    tape.kernel(_structure.band_quantiles, contiguous(image, tape), SHARES, scratch, quantiles)
     return quantiles
 
 
@@ -37,7 +37,7 @@ def bands(image: Image, tape: Tape = ONCE) -> Array:
     """Detail at each scale against the first channel's contrast. Recapture shifts the balance."""
     quantiles = band_quantiles(image, tape).ravel()
     out = np.empty_like(quantiles)
-    tape.run(_structure.against_contrast, contiguous(image, tape), quantiles, out)
+    tape.kernel(_structure.against_contrast, contiguous(image, tape), quantiles, out)
     return out
 
 
@@ -52,7 +52,7 @@ def upright_lines(image: Image, tape: Tape = ONCE) -> Array:
     sums = np.zeros((count, width + 2 * count), np.float32)
     rows, best = np.zeros((3, width), np.float32), np.zeros((2, width), np.float32)
     starts = _line_starts(count)
-    tape.run(_structure.upright_lines, contiguous(image, tape), starts, sums, rows, best)
+    tape.kernel(_structure.upright_lines, contiguous(image, tape), starts, sums, rows, best)
     return best
 
 
@@ -69,5 +69,5 @@ def lines(image: Image, tape: Tape = ONCE) -> Array:
         raise ValueError(f"need sides that are multiples of 8, got {image.shape}")
     upright, out = upright_lines(image, tape), np.empty(40, np.float32)
     level = upright_lines(tape.opencv(cv2.transpose, image), tape)
-    tape.run(_structure.enclosure, upright, level, out)
+    tape.kernel(_structure.enclosure, upright, level, out)
     return out

@@ -17,7 +17,7 @@ def lbp_codes(image: Image, radius: int = 1, tape: Tape = ONCE) -> Image:
     """
     rows, channels = as_rows(image, tape)
     codes = _inner(image, radius)
-    tape.run(_codes.lbp, rows, codes.reshape(len(codes), -1), radius, channels)
+    tape.kernel(_codes.lbp, rows, codes.reshape(len(codes), -1), radius, channels)
     return codes
 
 
@@ -26,7 +26,7 @@ def gradient_codes(image: Image, tape: Tape = ONCE) -> Image:
     if image.ndim != 2:
         raise ValueError(f"need one channel, got shape {image.shape}")
     codes = _inner(image, 1)
-    tape.run(_codes.gradients, as_rows(image, tape)[0], codes)
+    tape.kernel(_codes.gradients, as_rows(image, tape)[0], codes)
     return codes
 
 

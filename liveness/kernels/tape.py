@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from liveness.images import Array
 
 
@@ -20,6 +22,10 @@ class Tape:
     def run(self, function: Callable[..., object], *arguments: object) -> None:
         function(*arguments)
         self._keep(partial(function, *arguments))
+
+    def kernel(self, function: Callable[..., object], *arguments: object) -> None:
+        """Run one of our kernels, which takes a ready buffer more quickly than an array."""
+        self.run(function, *(a.data if isinstance(a, np.ndarray) else a for a in arguments))
 
     def opencv(self, function: Callable[..., Array], *arguments: object, **more: object) -> Array:
         """Return what an OpenCV function gives. Replays write into that same array."""

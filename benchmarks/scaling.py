@@ -50,7 +50,7 @@ class Stock:
 
 
 def whole_process(*arguments: object) -> str:
-    """Return the CPU time, with that of its workers, and the largest peak of memory."""
+    """Return the CPU time, and the most resident memory in a look every 20 ms."""
     with tempfile.TemporaryDirectory() as home:
         folders = dict.fromkeys(("LIVENESS_CACHE", "XDG_DATA_HOME", "XDG_STATE_HOME"), home)
         command = [*LIVENESS, *map(str, arguments)]
@@ -58,10 +58,14 @@ def whole_process(*arguments: object) -> str:
             process = subprocess.Popen(
                 command, stdout=subprocess.DEVNULL, stderr=log, env=os.environ | folders
             )
-            _, status, used = os.wait4(process.pid, 0)
+            peak = 0  # not `ru_maxrss`, which a child inherits from this larger process
+            while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+                time.sleep(0.02)
+            _, status, used = ended
             if status:
                 raise SystemExit(Path(log.name).read_text())
-    return f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1024:.0f} MB"
+    return f"{used.ru_utime + used.ru_stime:.1f} s, {peak / 1e6:.0f} MB"
 
 
 def while_running(stock: Stock, faces: int, pages: int) -> tuple[str, str]:

@@ -89,7 +89,7 @@ def test_recording_gives_vectors_and_holds_the_door(door):
     assert "live" not in {message["state"] for message in during}
     for seen in take:
         assert np.frombuffer(seen.sighting.faces[0].vector, np.float32).any()
-        assert seen.face is None and seen.pictures is None
+        assert seen.face is None
     listener.wait_for(state="live")
 
 

@@ -21,9 +21,7 @@ def doctor(*arguments):
 
 def findings(fps=20, width=150, gate=None, brightness=100, seconds=0.003, load=0.5):
     faces = (FaceSighting(1, (0, 0, width, width), 1.0, gate),) if width else ()
-    frames = [
-        Seen(Sighting(n / fps, faces, 0, 1, 0), None, seconds, None, brightness) for n in range(9)
-    ]
+    frames = [Seen(Sighting(n / fps, faces, 0, 1, 0), seconds, None, brightness) for n in range(9)]
     return {f.topic: (f.level, f.text) for f in check_frames(frames, 2, load) if f.level != "ok"}
 
 

@@ -124,7 +124,9 @@ class Scripted(_Repeater):
         for camera, fields in [] if self.silent else self._fields.items():
             captured = time.monotonic() - fields.get("age", 0.0)
             message = verdict(camera=camera, run=self._run, seq=self.sent, **fields)
-            self.publisher.publish(message, captured, self.pictures(camera, captured))
+            self.publisher.publish(message, captured)
+            if pictures := self.pictures(camera, captured):
+                self.publisher.illustrate(message, captured, pictures)
 
 
 class PlainPub(_Repeater):

@@ -94,7 +94,7 @@ class ControlServer:
         for caller, request in list(self.recordings.items()):
             if request.camera == camera and not caller.channel.backlog:
                 face = seen.face if request.faces else None
-                self._send(caller, Seen(seen.sighting, None, seen.seconds, face, seen.brightness))
+                self._send(caller, Seen(seen.sighting, seen.seconds, face, seen.brightness))
 
     def reloaded(self, reply: Done | Refused) -> None:
         for caller in list(self._callers):

@@ -20,7 +20,7 @@ from liveness.service.config import Config, control_path, load_config
 from liveness.service.control import Done, Refused, Status
 from liveness.service.control_server import ControlServer
 from liveness.service.outputs import Outputs
-from liveness.service.reports import Orders, Preview
+from liveness.service.reports import Orders, Pictured
 from liveness.service.station import HEARTBEAT, Station
 from liveness.service.systemd import Notifier
 from liveness.service.worker_process import reap
@@ -100,7 +100,7 @@ class Daemon:
         recordings = [r for r in self._control.recordings.values() if r.camera == station.name]
         station.hold(any(recording.hold for recording in recordings))
         for seen in station.attend():
-            if isinstance(seen, Preview):
+            if isinstance(seen, Pictured):
                 self._outputs.illustrate(station.name, seen)
                 continue
             self._outputs.send(station, station.decide(seen), seen)

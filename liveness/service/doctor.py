@@ -133,7 +133,7 @@ def _judged(camera: Camera, judge: Judge) -> Iterator[Seen]:
         if frame:
             last = time.monotonic()
             sighting = judge.see(frame, camera.granted)
-            yield Seen(sighting, None, time.monotonic() - last, None, brightness(frame))
+            yield Seen(sighting, time.monotonic() - last, None, brightness(frame))
 
 
 def _sample(frames: Iterator[Seen], seconds: float) -> list[Seen]:

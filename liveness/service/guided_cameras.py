@@ -116,6 +116,6 @@ class OwnSource:
                 self._size = size
                 sighting = self._pipeline.see(frame.image, frame.captured)
                 face = any_face(frame.image, sighting) if self._faces else None
-                yield Seen(sighting, None, 0.0, face)
+                yield Seen(sighting, 0.0, face)
                 last = time.monotonic()
         raise LivenessError(f"{self._config.label} gives no frames")

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Self
 
 from liveness.policy import Decision
+from liveness.protocol import Verdict
 from liveness.service.audit import Audit
 from liveness.service.config import Config
 from liveness.service.control import Status
 from liveness.service.pictures import Wanted
 from liveness.service.publisher import Publisher
-from liveness.service.reports import Preview, Seen
+from liveness.service.reports import Pictured, Seen
 from liveness.service.station import Station
 from liveness.service.view import View
 
@@ -31,6 +32,7 @@ class Outputs:
         self._config, self._status = config, status
         self.run = secrets.token_hex(8)
         self._seq = 0
+        self._latest: dict[str, tuple[Verdict, float]] = {}
         self._clock_offset = 0.0
         self._view: View | None = None
         self._audit: Audit | None = None
@@ -87,9 +89,13 @@ class Outputs:
             return Wanted(wanted.faces, wanted.frame, preview=True)
         return wanted
 
-    def illustrate(self, camera: str, preview: Preview) -> None:
-        if self._view:
-            self._view.illustrate(camera, preview.captured, preview.pictures)
+    def illustrate(self, camera: str, frame: Pictured) -> None:
+        """Send a frame's pictures, unless the camera's verdict is no longer on that frame."""
+        verdict, captured = self._latest[camera]
+        if captured == frame.captured:
+            self.publisher.illustrate(verdict, captured, frame.pictures)
+        if self._view and frame.pictures.preview:
+            self._view.illustrate(camera, frame.captured, frame.pictures)
 
     def send(self, station: Station, decision: Decision, seen: Seen | None = None) -> None:
         # Held still between steps of the wall clock, so that a heartbeat keeps its exact expiry.
@@ -102,10 +108,9 @@ class Outputs:
         verdict = decision.message(
             station.name, self.run, self._seq, origin, calibrated, self._clock_offset
         )
-        pictures = sighting = None
-        if seen and seen.sighting.captured == decision.captured:
-            pictures, sighting = seen.pictures, seen.sighting
-        self.publisher.publish(verdict, decision.captured, pictures)
+        self.publisher.publish(verdict, decision.captured)
+        self._latest[station.name] = verdict, decision.captured
+        sighting = seen.sighting if seen and seen.sighting.captured == decision.captured else None
         if self._view:
             self._view.show(verdict, sighting)
         if self._audit:

@@ -103,10 +103,7 @@ class Publisher:
             frame=self._pictures.frames and self._has_taker(protocol.FRAME + camera.encode()),
         )
 
-    def publish(
-        self, verdict: Verdict, captured_monotonic: float, pictures: Pictures | None = None
-    ) -> None:
-        """Send a verdict, then the pictures of its frame."""
+    def publish(self, verdict: Verdict, captured_monotonic: float) -> None:
         stream = self._streams.get(verdict.camera) or _Stream()
         stream.count += 1
         delivery = Delivery(
@@ -117,12 +114,14 @@ class Publisher:
         for outlet in self._outlets:
             outlet.verdicts.send(topic, _MORE)
             outlet.verdicts.send(body)
-        if pictures:
-            for picture in self._allowed(verdict, captured_monotonic, pictures):
-                frames = protocol.encode_picture(picture)
-                for outlet in self._outlets:
-                    if outlet.pictures and outlet.has_taker(frames[0]):
-                        outlet.pictures.send_multipart(frames)
+
+    def illustrate(self, verdict: Verdict, captured_monotonic: float, pictures: Pictures) -> None:
+        """Send those pictures of a published verdict's frame that are allowed."""
+        for picture in self._allowed(verdict, captured_monotonic, pictures):
+            frames = protocol.encode_picture(picture)
+            for outlet in self._outlets:
+                if outlet.pictures and outlet.has_taker(frames[0]):
+                    outlet.pictures.send_multipart(frames)
 
     def reload(self, remote: RemoteConfig | None, cameras: list[str]) -> None:
         """Apply new settings, or raise LivenessError and keep serving as before."""

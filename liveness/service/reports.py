@@ -44,15 +44,14 @@ class Seen(Struct, tag=True):
     """One judged frame, and the seconds that judging it took."""
 
     sighting: Sighting
-    pictures: Pictures | None
     seconds: float
     face: Crop | None = None
     brightness: float | None = None
     """The frame's mean level, from 0 to 255. Measured only while someone records."""
 
 
-class Preview(Struct, tag=True):
-    """The live view's picture of the frame just `Seen`. It follows, so that no verdict waits."""
+class Pictured(Struct, tag=True):
+    """The wanted pictures of the frame just `Seen`. They follow, so that no verdict waits."""
 
     captured: float
     pictures: Pictures
@@ -78,4 +77,4 @@ class Finished(Struct, tag=True):
     crashed: bool = False
 
 
-Report = Setup | Seen | Preview | Alive | Down | Finished
+Report = Setup | Seen | Pictured | Alive | Down | Finished

@@ -11,7 +11,7 @@ from liveness.protocol import LIFETIME
 from liveness.service.camera_config import CameraConfig, fingerprint
 from liveness.service.control import CameraStatus
 from liveness.service.pauses import Backoff
-from liveness.service.reports import Alive, Down, Finished, Orders, Preview, Seen, Setup
+from liveness.service.reports import Alive, Down, Finished, Orders, Pictured, Seen, Setup
 from liveness.service.worker_process import WorkerProcess
 
 HEARTBEAT = 0.2
@@ -57,15 +57,15 @@ class Station:
             log.info("%s: calibration %s", self.name, "begins" if calibrating else "is over")
             self._calibrating, self.due = calibrating, 0.0
 
-    def attend(self) -> Iterator[Seen | Preview]:
-        """Take in the worker's reports, and yield the frames and previews among them."""
+    def attend(self) -> Iterator[Seen | Pictured]:
+        """Take in the worker's reports, and yield the frames and pictures among them."""
         if self.worker is None and time.monotonic() >= self._restart_at:
             self._restart()
         for report in self.worker.reports() if self.worker else ():
             if isinstance(report, Seen):
                 self._count(report)
                 yield report
-            elif isinstance(report, Preview):
+            elif isinstance(report, Pictured):
                 yield report
             elif isinstance(report, Alive):
                 self._behind = False

@@ -19,7 +19,7 @@ from liveness.service import pictures
 from liveness.service.channel import Channel, ChannelClosed
 from liveness.service.judge import Judge, brightness
 from liveness.service.pauses import Backoff
-from liveness.service.reports import Alive, Down, Finished, Job, Orders, Preview, Seen, Setup
+from liveness.service.reports import Alive, Down, Finished, Job, Orders, Pictured, Seen, Setup
 
 TICK = 0.2
 PR_SET_PDEATHSIG = 1
@@ -70,20 +70,16 @@ class Worker:
         assert self._orders is not None
         began = time.monotonic() - self._caught_up_in  # that counts as busy too
         sighting = self._judge.see(frame, granted)
-        wanted = self._orders.wanted
-        shown = pictures.encode(frame.image, sighting, pictures.Wanted(wanted.faces, wanted.frame))
         crop = pictures.any_face(frame.image, sighting) if self._orders.face else None
         level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:
             faces = tuple(replace(face, vector=b"") for face in sighting.faces)
             sighting = replace(sighting, faces=faces)
         self._report_setup()
-        self._channel.send(Seen(sighting, shown, time.monotonic() - began, crop, level))
+        self._channel.send(Seen(sighting, time.monotonic() - began, crop, level))
         self._backoff.reset()
-        if preview := pictures.encode(
-            frame.image, sighting, pictures.Wanted(preview=wanted.preview)
-        ):
-            self._channel.send(Preview(sighting.captured, preview))
+        if wanted := pictures.encode(frame.image, sighting, self._orders.wanted):
+            self._channel.send(Pictured(sighting.captured, wanted))
         idle_from = time.monotonic()
         self._judge.catch_up()
         self._caught_up_in = time.monotonic() - idle_from

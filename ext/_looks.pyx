@@ -6,7 +6,7 @@
 
 from libc.math cimport M_PI, acos, cos, fabsf, logf, sqrt
 
-from liveness.kernels._pixels cimport Pyramid, byte, luma
+from liveness.kernels._pixels cimport Pyramid, byte, luma, mirrored_once
 
 cdef enum:
     SIDE = 32
@@ -31,10 +31,6 @@ cdef inline float _dot(const float* a, const float* b) noexcept nogil:
     return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7]
 
 
-cdef inline Py_ssize_t _mirrored(Py_ssize_t index, Py_ssize_t length) noexcept nogil:
-    return -index if index < 0 else 2 * length - 2 - index if index >= length else index
-
-
 cdef inline void _blur(const float* image, Py_ssize_t width, Py_ssize_t height, Py_ssize_t radius,
                        float* out) noexcept nogil:
     """Average over squares, with the edges mirrored. The radius is at most 8."""
@@ -48,7 +44,7 @@ cdef inline void _blur(const float* image, Py_ssize_t width, Py_ssize_t height, 
         for x in range(width):
             row[x] = total[x] = 0
         for offset in range(-radius, radius + 1):
-            source = image + width * _mirrored(y + offset, height)
+            source = image + width * mirrored_once(y + offset, height)
             for x in range(width):
                 row[x] += source[x]
         for x in range(1, radius + 1):
@@ -207,8 +203,8 @@ cdef class Follower:
         for y in range(SIDE):
             for x in range(SIDE):
                 i, right, down = SIDE * y + x, x - middle, y - middle
-                dx = (smooth[SIDE * y + _mirrored(x + 1, SIDE)] - smooth[SIDE * y + _mirrored(x - 1, SIDE)]) / 2
-                dy = (smooth[SIDE * _mirrored(y + 1, SIDE) + x] - smooth[SIDE * _mirrored(y - 1, SIDE) + x]) / 2
+                dx = (smooth[SIDE * y + mirrored_once(x + 1, SIDE)] - smooth[SIDE * y + mirrored_once(x - 1, SIDE)]) / 2
+                dy = (smooth[SIDE * mirrored_once(y + 1, SIDE) + x] - smooth[SIDE * mirrored_once(y - 1, SIDE) + x]) / 2
                 self.effects[0][i], self.effects[1][i] = dx, dy
                 self.effects[2][i], self.effects[3][i] = dx * right + dy * down, dy * right - dx * down
                 self.effects[4][i], self.effects[5][i] = smooth[i] - mean, 1

@@ -7,6 +7,8 @@ Bounds checks are off: `liveness.features.structure` is the only guard.
 from libc.math cimport fabsf, logf, sqrt
 from libc.string cimport memset
 
+from liveness.kernels._pixels cimport mirrored_once
+
 ctypedef unsigned char byte
 ctypedef unsigned short word
 
@@ -28,10 +30,6 @@ cdef inline void _distance(const word* a, const word* b, word* out, Py_ssize_t l
         out[x] = 255 if difference > 255 else difference
 
 
-cdef inline Py_ssize_t _mirrored(Py_ssize_t index, Py_ssize_t length) noexcept nogil:
-    return -index if index < 0 else 2 * length - 2 - index if index >= length else index
-
-
 cdef void _octave(const word* image, Py_ssize_t height, Py_ssize_t width, word* halved,
                   word* rows, unsigned int[256]* tallies) noexcept nogil:
     """Tally how far every other row is from its blurred self, and keep every other blurred pixel."""
@@ -40,9 +38,9 @@ cdef void _octave(const word* image, Py_ssize_t height, Py_ssize_t width, word* 
     cdef word* blurred = rows + length + 12
     cdef Py_ssize_t y, x, channel
     for y in range(0, height, 2):
-        _binomial(image + _mirrored(y - 2, height) * length, image + _mirrored(y - 1, height) * length,
-                  image + y * length, image + _mirrored(y + 1, height) * length,
-                  image + _mirrored(y + 2, height) * length, upright, length)
+        _binomial(image + mirrored_once(y - 2, height) * length, image + mirrored_once(y - 1, height) * length,
+                  image + y * length, image + mirrored_once(y + 1, height) * length,
+                  image + mirrored_once(y + 2, height) * length, upright, length)
         for x in range(1, 3):
             for channel in range(3):
                 upright[channel - 3 * x] = upright[channel + 3 * x]

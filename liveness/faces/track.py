@@ -32,7 +32,7 @@ _DRIFTED = 0.7
 _NEAR = 0.75
 """To the last frame: no need to ask the detector."""
 _ROUGH = 0.55
-"""To the last frame: close enough to be the place for landmarks and the detector."""
+"""To the last frame: close enough for the detector to look there first."""
 _SAME = 0.65
 """To the last frame: still the same face."""
 _SAME_AS_RECALLED = 0.5

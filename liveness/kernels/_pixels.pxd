@@ -13,6 +13,10 @@ cdef inline byte luma(unsigned short blue, unsigned short green, unsigned short 
     return <unsigned short>(29 * blue + 150 * green + 77 * red + 128) >> 8  # BT.601
 
 
+cdef inline Py_ssize_t mirrored_once(Py_ssize_t index, Py_ssize_t length) noexcept nogil:
+    return -index if index < 0 else 2 * length - 2 - index if index >= length else index
+
+
 cdef class Pyramid:
     cdef Level levels[LEVELS]
     cdef list arrays

@@ -4,10 +4,13 @@ import json
 import signal
 
 import pytest
+from click.testing import CliRunner
 from daemon_support import LIVENESS, PATIENCE
 from test_client import both, either_publisher
 from wire_support import HOSTILE_NAME, PlainPub, Program, Scripted, liveness, plain, verdict
 from wire_support import endpoint as endpoint
+
+from liveness.cli import main
 
 
 @both
@@ -68,3 +71,11 @@ def test_watch_json_repeats_a_message_but_withdraws_an_expired_live(endpoint):
         assert json.loads(watch.wait_for('"live"'))["state"] == "live"
         expired = json.loads(watch.wait_for("expired"))
     assert expired["state"] == expired["faces"][0]["state"] == "undecided"
+
+
+@pytest.mark.parametrize(
+    "arguments", [["check", "--timeout"], ["mqtt", "--min-score"], ["doctor", "--seconds"]]
+)
+def test_nan_is_refused_where_a_number_is_wanted(arguments):
+    result = CliRunner().invoke(main, [*arguments, "nan"])
+    assert result.exit_code == 2 and "not a number" in result.output

@@ -1,7 +1,6 @@
 """The options of the papers' methods, which `evaluate` and `train` share."""
 
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -67,10 +66,3 @@ def refuse_for_other_methods(method: str | None, own: Mapping[str, Collection[st
     for name, options in own.items():
         if name != method:
             refuse(options, f"needs --method {name}")
-
-
-def writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    """Check an output's folder before the work, not after it."""
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"{path.parent}: no such folder")
-    return path

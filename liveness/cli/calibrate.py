@@ -1,6 +1,5 @@
 """`liveness calibrate`."""
 
-import math
 import re
 import shutil
 import sys
@@ -9,8 +8,8 @@ from typing import Any
 
 import click
 
-from liveness.cli._options import FILE, model_options
-from liveness.cli.run import out_of_process_list
+from liveness.cli._options import FILE, Number, model_options, writable
+from liveness.cli._passwords import out_of_process_list
 
 _LISTS = ("--live", "--attack", "--remove")
 _TAKE = click.Path(exists=True, path_type=Path)
@@ -32,13 +31,6 @@ class _Command(click.Command):
                 spelt_out.append(flag)
             spelt_out.append(argument)
         return super().parse_args(ctx, spelt_out)
-
-
-class _Number(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail("nan is not a number.", param, ctx)
-        return number
 
 
 class _Terminal:
@@ -72,18 +64,25 @@ def _attack_kind(_: click.Context, __: click.Parameter, kind: str | None) -> str
 @click.option("--live", multiple=True, type=_TAKE, metavar="PATH...", help="Takes of live people.")
 @click.option("--attack", multiple=True, type=_TAKE, metavar="PATH...", help="Takes of attacks.")
 @click.option("--kind", callback=_attack_kind, help="The attacks' kind.  [default: from the path]")
-@click.option("--fps", type=_Number(0.1, 1000), help="The recordings' rate, if not their own.")
-@click.option("--out", type=FILE, help="The calibration file.  [default: the camera's own]")
-@click.option("--report", type=FILE, help="The HTML report.  [default: beside the calibration]")
+@click.option("--fps", type=Number(0.1, 1000), help="The recordings' rate, if not their own.")
+@click.option(
+    "--out", type=FILE, callback=writable, help="The calibration file.  [default: the camera's own]"
+)
+@click.option(
+    "--report",
+    type=FILE,
+    callback=writable,
+    help="The HTML report.  [default: beside the calibration]",
+)
 @click.option(
     "--max-apcer",
-    type=_Number(0, 1, max_open=True),
+    type=Number(0, 1, max_open=True),
     metavar="SHARE",
     help="The most of any attack kind's frames that may reach the live bound, such as 0.01.",
 )
 @click.option("--fresh", is_flag=True, help="Drop the earlier takes, and do not add to them.")
-@click.option("--seconds", type=_Number(0.5, 60), default=6.0, help="A guided take's length.")
-@click.option("--countdown", type=_Number(0, 60), default=3.0, help="Seconds before each take.")
+@click.option("--seconds", type=Number(0.5, 60), default=6.0, help="A guided take's length.")
+@click.option("--countdown", type=Number(0, 60), default=3.0, help="Seconds before each take.")
 @click.option("--keep-images", is_flag=True, help="Also store the guided takes' faces.")
 @click.option("--list", "list_takes", is_flag=True, help="List the stored takes.")
 @click.option("--remove", multiple=True, metavar="ID...", help="Fit again without these takes.")
@@ -110,11 +109,6 @@ def command(**given: Any) -> None:
     guided = not (chosen or recordings)
     if given["keep_images"] and not guided:
         raise click.UsageError("--keep-images is for guided takes.")
-    for name in ("out", "report"):
-        if given[name] and not given[name].parent.is_dir():
-            raise click.BadParameter(
-                f"{given[name].parent}: no such folder", param_hint=f"--{name}"
-            )
     given["source"] = given["source"] and out_of_process_list(given["source"])
 
     from liveness.service.config import MODEL_FILES

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
+from liveness.cli._options import Number
 from liveness.cli._subscribing import allow_recording_option, daemon_options
 from liveness.errors import LivenessError
 
@@ -21,7 +21,7 @@ LIVE, NOT_LIVE, NO_ANSWER = 0, 1, 2
 @daemon_options
 @click.option(
     "--timeout",
-    type=click.FloatRange(min=0),
+    type=Number(min=0),
     default=3.0,
     show_default=True,
     help="Seconds to wait for a live face. With 0, the next frame decides.",
@@ -32,8 +32,6 @@ def command(daemon: Daemon, camera: str | None, timeout: float, allow_recording:
     from liveness.wire.feed import Feed
     from liveness.wire.questions import decide
 
-    if math.isnan(timeout):
-        raise click.BadParameter("must be a number", param_hint="--timeout")
     try:
         with Feed(daemon, camera, allow_recording) as feed:
             state, reason = decide(feed, timeout).status

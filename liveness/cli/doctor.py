@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from liveness.cli._options import FILE, model_options
-from liveness.cli.run import out_of_process_list
+from liveness.cli._options import FILE, Number, model_options
+from liveness.cli._passwords import out_of_process_list
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -17,7 +17,7 @@ COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 @click.option("--source", help="Try this camera, URL or recording, without the daemon.")
 @click.option("--connect", "publish", metavar="ENDPOINT", help="Where the daemon publishes.")
 @click.option("--camera", help="Check only the camera of this name.")
-@click.option("--seconds", type=click.FloatRange(0.5, 60), default=3.0, help="How long to watch.")
+@click.option("--seconds", type=Number(0.5, 60), default=3.0, help="How long to watch.")
 @model_options
 def command(
     config: Path | None, source: str | None, camera: str | None, seconds: float, **overrides: Any

@@ -1,15 +1,14 @@
 """`liveness evaluate`."""
 
 import json
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from liveness.cli import _methods
-from liveness.cli._methods import MBLBP_OPTIONS, choice, refuse, writable
-from liveness.cli._options import FILE, json_option, model_options
+from liveness.cli._methods import MBLBP_OPTIONS, choice, refuse
+from liveness.cli._options import FILE, Number, json_option, model_options, writable
 
 if TYPE_CHECKING:
     from liveness.training.papers.experiment import Experiment, Result
@@ -33,7 +32,7 @@ _OWN_OPTIONS = {
 @click.option("--frames", type=click.IntRange(1), help="Frames to score for each camera and label.")
 @click.option(
     "--fps",
-    type=click.FloatRange(0.1, 1000),
+    type=Number(0.1, 1000),
     help="Rate of own recordings that are folders of frames.  [default: 30]",
 )
 @click.option("--all-cues", is_flag=True, help="liveness: do not choose among the cues.")
@@ -55,8 +54,6 @@ def command(data: Path, method: str | None, **options: Any) -> None:
         refuse(["second_opinion"], f"is no part of --method {method}")
     if options["sweep"]:
         refuse([*MBLBP_OPTIONS, "scores"], "cannot go with --sweep")
-    if math.isnan(options["fps"] or 0):
-        raise click.BadParameter("not a number", param_hint="--fps")
 
     from liveness.training.papers.experiment import Experiment
     from liveness.training.papers.regions68 import LICENCE

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._options import FILE
+from liveness.cli._options import FILE, Number
 from liveness.cli._subscribing import allow_recording_option, daemon_options
 
 if TYPE_CHECKING:
@@ -35,13 +35,11 @@ PASSWORD_VARIABLE = "LIVENESS_MQTT_PASSWORD"
 @click.option("--names", metavar="TOPIC", help="Where a recogniser, such as Frigate, sends names.")
 @click.option(
     "--window",
-    type=click.FloatRange(0.2, 5),
+    type=Number(0.2, 5),
     default=1.0,
     help="Seconds before a name's timestamp from which the face must have been live.",
 )
-@click.option(
-    "--min-score", type=click.FloatRange(0, 1), default=0.9, help="Ignore names scored below this."
-)
+@click.option("--min-score", type=Number(0, 1), default=0.9, help="Ignore names scored below this.")
 @allow_recording_option
 def command(
     daemon: Daemon,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from liveness.cli._batch import Batch
-from liveness.cli._options import FILE, json_option, model_options
+from liveness.cli._options import FILE, Number, json_option, model_options
 
 if TYPE_CHECKING:
     from liveness.pipeline import Pipeline
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("sources", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option(
     "--fps",
-    type=click.FloatRange(0.1, 1000),
+    type=Number(0.1, 1000),
     help="Frame rate, in place of a video's own or a folder's 30.",
 )
 @click.option("--annotate", type=FILE, help="Write a copy with boxes and verdicts, as MP4.")
@@ -38,8 +38,6 @@ def command(
     """
     from liveness.pipeline import ModelFiles, Pipeline
 
-    if fps != fps:
-        raise click.BadParameter("not a number", param_hint="--fps")
     if annotate and len(sources) > 1:
         raise click.UsageError("--annotate takes one source")
     if annotate and annotate.resolve() == Path(sources[0]).resolve():

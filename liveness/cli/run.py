@@ -1,15 +1,12 @@
 """`liveness run`."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from liveness.cli._options import FILE, model_options
-
-SOURCE_VARIABLE = "LIVENESS_SOURCE"
+from liveness.cli._passwords import out_of_process_list
 
 
 @click.command()
@@ -30,19 +27,3 @@ def command(config: Path | None, source: str | None, **overrides: Any) -> None:
 
     start_logging()
     Daemon(config, source=source, **overrides).run()
-
-
-def out_of_process_list(source: str) -> str:
-    """Start this command afresh if its URL may hold a password, passing that in the environment.
-
-    Every user can read a command line; only its own user can read a process's environment.
-    """
-    from liveness.capture.source import masked
-
-    hidden = os.environ.pop(SOURCE_VARIABLE, None)
-    if hidden and masked(hidden) == source:
-        return hidden
-    arguments = [argument.replace(source, masked(source)) for argument in sys.orig_argv]
-    if arguments != sys.orig_argv:
-        os.execve(sys.executable, arguments, os.environ | {SOURCE_VARIABLE: source})
-    return source

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from liveness.cli import _methods
-from liveness.cli._options import FILE
+from liveness.cli._options import FILE, writable
 
 if TYPE_CHECKING:
     from liveness.model.base import Model
@@ -22,9 +22,7 @@ _FRAMES, _PAPER_FRAMES = 200, 2000
 
 @click.command("train")
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "--out", required=True, type=FILE, callback=_methods.writable, help="The model file to write."
-)
+@click.option("--out", required=True, type=FILE, callback=writable, help="The model file to write.")
 @click.option("--method", type=_methods.METHOD, default="liveness", show_default=True)
 @click.option("--training-part", is_flag=True, help="Use only a dataset's official training set.")
 @click.option(

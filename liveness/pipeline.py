@@ -67,7 +67,7 @@ class Pipeline:
         if files.second_opinion or (self.model.fusion and "minifasnet" in wanted):
             opinion_path = fetched.locate(fetched.SECOND_OPINION, files.second_opinion)
         detector = make_detector(detector_path)
-        predictor()
+        predictor(5)
         self._tracker = Tracker(detector, first_track)
         self._second_opinion = SecondOpinion(opinion_path) if opinion_path else None
         self._opinions: dict[int, _Opinions] = {}
@@ -114,7 +114,7 @@ class Pipeline:
             track.number,
             pose.box(frame.width, frame.height),
             score + self._opinion_weight * opinion,
-            gate(frame, pose, look, track.confidence >= FAIR),
+            "moving" if track.strayed else gate(frame, pose, look, track.confidence >= FAIR),
             track.stillness.changed(frame, look),
             tuple((point.real, point.imag) for point in pose.points),
             vector.tobytes(),
@@ -126,7 +126,7 @@ class Pipeline:
         if self._second_opinion is None:
             return 0.0
         opinions = self._opinions[track.number]
-        if now >= opinions.due:
+        if now >= opinions.due and not (track.strayed and opinions.values):
             opinions.values.append(self._second_opinion(frame, track.pose))
             settled = len(opinions.values) == _OPINIONS
             opinions.due = now + (_LATER_OPINIONS_EVERY if settled else _FIRST_OPINIONS_EVERY)

@@ -28,6 +28,7 @@ REASONS = {
     "too_bright": "The face is blown out by too much light.",
     "blurred": "The face is blurred. Hold still, or check the focus.",
     "turned_away": "The face is turned away. Look at the camera.",
+    "moving": "The face has jumped or gone, and is being looked for.",
     "monochrome": "The picture has no colour, as in night infrared. The face needs white light.",
     # Calibration
     "calibrating": "The camera is being calibrated. Nobody is live until that ends.",

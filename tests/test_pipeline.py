@@ -55,6 +55,16 @@ def test_the_box_follows_a_face_across_the_frame(pipeline, person):
     assert np.ptp(lefts - 5 * np.arange(40)) <= 8
 
 
+def test_a_face_that_jumps_is_not_live_in_that_frame_and_keeps_its_track(pipeline, person):
+    found = decisions(pipeline, person[:20] + [np.roll(i, 128, axis=1) for i in person[20:]])
+    assert [(d.state, d.reason) for d in found[19:21]] == [
+        ("live", "passed"),
+        ("undecided", "moving"),
+    ]
+    assert found[21].faces[0].box[0] - found[19].faces[0].box[0] == pytest.approx(128, abs=8)
+    assert found[30].state == "live" and found[30].faces[0].track == found[19].faces[0].track
+
+
 def test_flatness_tells_a_moving_picture_from_a_head_before_its_room(pipeline, person):
     x, y, w, h = see_alone(pipeline, person[0]).faces[0].box
     room = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 53, 3), np.uint8), (640, 480))

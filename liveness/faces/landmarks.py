@@ -29,7 +29,7 @@ def dlib_model_path(name: str) -> Path:
 
 
 @cache
-def predictor(points: int = 5) -> Any:
+def predictor(points: int, /) -> Any:
     """Load a predictor. The 5-point one is public domain; the 68-point one is non-commercial."""
     return dlib.shape_predictor(
         str(dlib_model_path(f"shape_predictor_{points}_face_landmarks.dat"))

@@ -53,48 +53,63 @@ class _Fit:
 
 
 class Track:
+    """Each frame takes two steps: `glance`, which is enough for a verdict, and then `follow`."""
+
     def __init__(self, number: int, found: Detection, frame: Frame, now: float) -> None:
         self.number, self.pose = number, found.pose
         self.confidence = found.confidence
         """The detector's, when it last looked."""
         self.sure = found.confidence >= SURE
         """Whether the detector was ever sure that this is a face."""
+        self.strayed = False
+        """Whether `pose` is a mere guess, until `follow` has found the face again."""
         self.stillness = Stillness()
         self.motion = Motion(frame, found.pose)
         self.look = self._aligned = appearance(frame, found.pose)
+        self._last = self._guess = _Fit(self.pose, self.look, 1.0)
         self._looks = deque([(now, self.look)])
         self._key = KeyFrame(frame, found.pose, self.look)
         self._surroundings: Thumbnail | None = surroundings(frame, found.pose)
         self._checked = self._confirmed = now
 
-    def follow(self, detector: Detector, frame: Frame, now: float) -> "Track | Detection | None":
-        """Return this track moved on, another face that is in its place, or None for no face."""
-        fit = self._locate(detector, frame, now)
-        around = surroundings(frame, fit.pose) if now - self._looks[-1][0] >= SLOW else None
-        while len(self._looks) > 1 and now - self._looks[1][0] >= _RECALL:
-            self._looks.popleft()
-        if not self._is_same(fit, around):
-            return Detection(fit.pose, self.confidence) if self.confidence >= FAIR else None
-        if now - self._confirmed > _COAST:
-            return None
-        self.pose, self.look, self._surroundings = fit.pose, fit.look, around
-        self._looks.append((now, fit.look))
-        self.motion.see(frame, fit.pose)
-        return self
-
-    def _locate(self, detector: Detector, frame: Frame, now: float) -> _Fit:
-        """Go by the pixels, and ask the landmarks and the detector only as often as needed."""
+    def glance(self, detector: Detector, frame: Frame, now: float) -> None:
+        """Move on by the pixels. The detector looks only if they have changed much."""
         fit = self._fit(frame, self._key.follow(frame, self.pose))
         if fit.likeness < _STEADY:
             sought = self._fit(frame, self._key.seek(frame, self.pose))
             fit = max(fit, sought, key=lambda each: each.likeness)
+        while len(self._looks) > 1 and now - self._looks[1][0] >= _RECALL:
+            self._looks.popleft()
+        self._guess, self.pose, self.look = fit, fit.pose, fit.look
+        known = fit.likeness >= _NEAR or self._confirm(fit, detector, frame, now)
+        self.strayed = not (known and self._is_same(fit, None) and now - self._confirmed <= _COAST)
+
+    def follow(self, detector: Detector, frame: Frame, now: float) -> "Track | Detection | None":
+        """Return this track moved on, another face that is in its place, or None for no face."""
+        fit = self._refine(self._guess, detector, frame, now)
+        around = surroundings(frame, fit.pose) if now - self._looks[-1][0] >= SLOW else None
+        if not self._is_same(fit, around):
+            return Detection(fit.pose, self.confidence) if self.confidence >= FAIR else None
+        if now - self._confirmed > _COAST:
+            return None
+        self._last, self.pose, self.look = fit, fit.pose, fit.look
+        self._surroundings, self.strayed = around, False
+        self._looks.append((now, fit.look))
+        self.motion.see(frame, fit.pose)
+        return self
+
+    def _refine(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> _Fit:
+        """Ask the landmarks and the detector, but only as often as needed."""
         as_aligned = fit.look.likeness(self._aligned)
         # The detector would say the same again of a face that has hardly changed.
         settled = as_aligned >= _STEADY and self.confidence >= SURE
-        pause = _CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY
-        elsewhere = None
-        if now - self._checked >= pause or fit.likeness < _NEAR:
-            elsewhere = self._confirm(fit, detector, frame, now)
+        if fit.likeness < _NEAR:
+            missed = self._checked != now
+        else:
+            due = now - self._checked >= (_CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY)
+            missed = due and not self._confirm(fit, detector, frame, now)
+        # Landmarks fit something wherever they are put, so only the detector can say where to.
+        elsewhere = self._search(detector, frame, now) if missed else None
         if elsewhere or (as_aligned < _DRIFTED and self.confidence >= FAIR):
             pose = align_from_afar(frame, elsewhere) if elsewhere else align(frame, fit.pose)
             fit = self._fit(frame, pose)
@@ -103,25 +118,28 @@ class Track:
             self._key = KeyFrame(frame, fit.pose, fit.look)
         return fit
 
-    def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> Pose | None:
-        """Ask the detector whether this is still a face. If it has gone elsewhere, say where."""
-        found = elsewhere = None
-        if fit.likeness >= _ROUGH:
-            found = look_again(detector, frame, fit.pose, CLOSE_SPAN)
-        # Landmarks fit something wherever they are put, so only the detector can say where to.
+    def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> bool:
+        """Ask the detector whether there is a face just where the pixels say."""
+        found = fit.likeness >= _ROUGH and look_again(detector, frame, fit.pose, CLOSE_SPAN)
         if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
-            found = look_again(detector, frame, self.pose, WIDE_SPAN)
-            if found and found.confidence >= FAIR:
-                elsewhere = found.pose
-        self._checked = now
-        self.confidence = found.confidence if found else UNJUDGED
-        if self.confidence >= FAIR:
+            return False
+        self._note(found.confidence, now)
+        return True
+
+    def _search(self, detector: Detector, frame: Frame, now: float) -> Pose | None:
+        """Ask the detector where, near its last place, the face has gone."""
+        found = look_again(detector, frame, self._last.pose, WIDE_SPAN)
+        self._note(found.confidence if found else UNJUDGED, now)
+        return found.pose if found and found.confidence >= FAIR else None
+
+    def _note(self, confidence: float, now: float) -> None:
+        self._checked, self.confidence = now, confidence
+        if confidence >= FAIR:
             self._confirmed = now
-        self.sure |= self.confidence >= SURE
-        return elsewhere
+        self.sure |= confidence >= SURE
 
     def _is_same(self, fit: _Fit, around: Thumbnail | None) -> bool:
-        colours = fit.look.colour_distance(self.look)
+        colours = fit.look.colour_distance(self._last.look)
         if colours > _OTHER_COLOURS:
             return False
         if fit.likeness >= _SAME and fit.look.likeness(self._looks[0][1]) >= _SAME_AS_RECALLED:
@@ -136,4 +154,4 @@ class Track:
 
     def _fit(self, frame: Frame, pose: Pose) -> _Fit:
         look = appearance(frame, pose)
-        return _Fit(pose, look, look.likeness(self.look))
+        return _Fit(pose, look, look.likeness(self._last.look))

@@ -31,7 +31,8 @@ class Tracker:
         self._scanner = Scanner(self._detector)
         self._tracks: list[Track] = []
         self._size = (0, 0)
-        self._put_off: tuple[Frame, float] | None = None
+        self._put_off: tuple[Frame, float, float] | None = None
+        """The last frame, its time, and the interval before it."""
         self._last_seen = self._scanned_whole = self._scan_due = -math.inf
         self.scanned = -math.inf
         self.crowded = False
@@ -42,22 +43,28 @@ class Tracker:
             self.reset()
             self._size = (frame.width, frame.height)
         self.catch_up()
-        self._follow(frame, now)
+        for track in self._tracks:
+            track.glance(self._detector, frame, now)
         interval, self._last_seen = now - self._last_seen, now
         if interval < SLOW:
-            if now + interval >= self._scan_due:
-                self._put_off = frame, now
-        elif now >= self._scan_due:
-            self._scan(frame, now)
+            self._put_off = frame, now, interval
+        else:
+            self._follow(frame, now)
+            if now >= self._scan_due:
+                self._scan(frame, now)
         return sorted(self._tracks, key=lambda track: -track.pose.size)
 
     def catch_up(self) -> None:
-        """Do a scan that was put off, and begun a frame early, so as not to delay a verdict.
+        """Do the slow work on the last frame, which was put off so as not to delay its verdict.
 
-        The next `update` calls this if nobody else has.
+        Scans begin a frame early for it. The next `update` calls this if nobody else has.
         """
-        if self._put_off:
-            (frame, now), self._put_off, known = self._put_off, None, set(self._tracks)
+        if not self._put_off:
+            return
+        (frame, now, interval), self._put_off = self._put_off, None
+        self._follow(frame, now)
+        if now + interval >= self._scan_due:
+            known = set(self._tracks)
             self._scan(frame, now)
             if not known.issuperset(self._tracks):
                 self._scan_due = now + _SCAN_AFTER_NEWCOMER

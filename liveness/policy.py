@@ -1,7 +1,7 @@
 """Scores and time in, verdict out. No I/O and no clock.
 
 Each track keeps a debt: the time integral of how far its score falls short of the live bound.
-It turns `live` only with the debt paid off, so one lucky moment does not outweigh a long failure.
+It turns `live` only in credit, so one lucky moment does not outweigh a long failure.
 The debt that a track ran up itself is remembered after it is lost, and every new track starts with
 it, capped so that a live person soon pays. Their paying does not clear it for the next face.
 """
@@ -25,7 +25,9 @@ class Settings:
     """Scans are due twice a second; this allows for the frame interval of a slow camera."""
     max_debt: float = 2.0
     max_inherited: float = 1.0
-    max_credit: float = 0.1
+    min_credit: float = 0.06
+    """A face that only just passes has to do so for longer."""
+    max_credit: float = 0.16
     memory: float = 15.0
     """How long the evidence against a face outlives its track."""
     company: float = 0.75
@@ -173,6 +175,8 @@ class Policy:
             return "collecting"
         if track.debt > 0:
             return "recent_spoof"
+        if track.debt > -limits.min_credit:
+            return "collecting"
         if sighting.scanned < max(track.began, now - limits.scan_age):
             return "scanning"
         return None

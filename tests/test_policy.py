@@ -76,6 +76,12 @@ def test_rule_2_live_takes_three_frames_and_200_ms(fps):
     assert max(0.2, 2 / fps) - 1e-6 <= first <= max(0.3, 2 / fps)
 
 
+def test_rule_2_a_face_that_only_just_passes_needs_longer():
+    marginal = [face(BOUND + 0.1)]
+    assert ending(play((0.5, marginal))) == ("undecided", "collecting")
+    assert ending(play((0.8, marginal))) == ("live", "passed")
+
+
 def test_rule_2_a_repeated_picture_is_never_live():
     story = play((1 / 30, [face(PERSON)]), (5, [face(PERSON, changed=False)]))
     assert not live_times(story)

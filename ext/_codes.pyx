@@ -42,34 +42,6 @@ def lbp(const byte[:, :] image, byte[:, ::1] codes, Py_ssize_t radius, Py_ssize_
                      codes.shape[1], radius * channels)
 
 
-cdef inline void _gradient_row(const byte* up, const byte* middle, const byte* down, byte* out,
-                               Py_ssize_t length) noexcept nogil:
-    # Code = 8 * strength + direction. Strength counts the bounds 4, 12, 32 and 80 that
-    # |dx| + |dy| reaches. The eight directions are centred on multiples of 22.5 degrees, so that
-    # level and upright edges each fall in the middle of a bin.
-    cdef Py_ssize_t x
-    cdef short dx, dy, ax, ay, size, direction
-    for x in range(length):
-        dx = <short>middle[x + 2] - <short>middle[x]
-        dy = <short>down[x + 1] - <short>up[x + 1]
-        ax = -dx if dx < 0 else dx
-        ay = -dy if dy < 0 else dy
-        size = ax + ay
-        direction = (<short>(<short>(5 * ay) > ax) + <short>(<short>(3 * ay) > <short>(2 * ax))
-                     + <short>(<short>(2 * ay) > <short>(3 * ax)) + <short>(ay > <short>(5 * ax)))
-        direction = (8 - direction) & 7 if (dx ^ dy) < 0 else direction
-        out[x] = <byte>(direction + 8 * (<short>(size >= 4) + <short>(size >= 12)
-                                         + <short>(size >= 32) + <short>(size >= 80)))
-
-
-def gradients(const byte[:, :] image, byte[:, ::1] codes):
-    cdef Py_ssize_t y
-    with nogil:
-        for y in range(codes.shape[0]):
-            _gradient_row(&image[y, 0], &image[y + 1, 0], &image[y + 2, 0], &codes[y, 0],
-                          codes.shape[1])
-
-
 cdef inline void _tally_row(const byte* codes, Py_ssize_t length, Py_ssize_t channels,
                             unsigned int[256]* tallies) noexcept nogil:
     # Neighbours often share a code. Separate tallies keep each increment from waiting on the last.

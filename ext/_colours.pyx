@@ -70,8 +70,8 @@ def spreads(const float[:, :, ::1] planes, Py_ssize_t side, float[:, ::1] out):
 
 def ranked(const float[:, ::1] rows, const Py_ssize_t[::1] ranks, const float[::1] centre,
            float[:, ::1] out):
-    """Pick columns of sorted rows, less the centre. The rows go through the three planes in turn."""
+    """Pick columns of the sorted planes, less each plane's centre."""
     cdef Py_ssize_t row, column
     for row in range(rows.shape[0]):
         for column in range(ranks.shape[0]):
-            out[row, column] = rows[row, ranks[column]] - centre[row % 3]
+            out[row, column] = rows[row, ranks[column]] - centre[row]

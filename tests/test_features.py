@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
+from liveness.capture.scene import Act, Scene
 from liveness.faces.frame import Frame
 from liveness.faces.pose import TEMPLATE, Pose
 from liveness.faces.regions import REGIONS, Region
 from liveness.features import colours, structure
+from liveness.features.crispness import SIDES, crispness
 from liveness.features.recipe import Cue, Describer, Recipe
 
 GOLDEN = Path(__file__).with_name("golden_features.json")
@@ -27,11 +30,10 @@ PINNED = Recipe(
         Cue("lbp", "face", (1, 2)),
         Cue("lbp", "native", colours="ycrcb"),
         Cue("lbp", "around", colours="hsv", halvings=1),
-        Cue("gradients", "face"),
         Cue("bands", "around", colours="ycrcb"),
         Cue("lines", "around"),
         Cue("palette", "around", colours="bgr", halvings=2),
-        Cue("zones", "around", colours="bgr", halvings=2),
+        Cue("crispness", "native"),
     ),
 )
 
@@ -74,6 +76,29 @@ def test_band_quantiles_match_floating_point(height, width, levels):
         level = blurred[::2, ::2]
 
 
+@given(st.integers(3, 40), st.integers(3, 40), st.sampled_from([1, 3, 20, 256]))
+def test_crispness_matches_scipy(height, width, levels):
+    image = np.random.default_rng(height).integers(0, levels, (height, width), np.uint8)
+    inner, wide = np.s_[1:-1:2, 1:-1], image.astype(int)
+    bend = np.abs(ndimage.laplace(wide))[inner]
+    ranges = [ndimage.morphological_gradient(wide, side, mode="nearest")[inner] for side in SIDES]
+    pairs = [*((bend, whole) for whole in ranges), ranges[1:]]
+    for found, (part, whole) in zip(crispness(image), pairs, strict=True):
+        votes = np.bincount(np.minimum(8 * part // (whole + 1), 7).ravel(), whole.ravel() ** 2, 8)
+        assert found == pytest.approx(np.sqrt(votes / (votes.sum() + 1)), abs=1e-5)
+
+
+def test_crispness_follows_blur_and_not_contrast():
+    sharp = cv2.cvtColor(Scene([Act("person", 1)]).frame_at(0), cv2.COLOR_BGR2GRAY)[
+        200:264, 288:352
+    ]
+    faint, soft = (
+        np.linalg.norm(crispness(image) - crispness(sharp))
+        for image in (sharp // 2, cv2.GaussianBlur(sharp, (0, 0), 1.5))
+    )
+    assert soft > 2 * faint
+
+
 @pytest.mark.parametrize("lean", [-20, 0, 11])
 def test_a_straight_edge_is_found_in_its_column(lean):
     image = np.full((96, 96), 60, np.uint8)
@@ -107,7 +132,9 @@ def test_lines_stay_in_range_on_any_shape(height, width):
         (structure.band_quantiles, (40, 40)),
         (structure.upright_lines, (15, 40)),
         (structure.upright_lines, (40, 40, 3)),
-        (colours.zones, (25, 24, 3)),
+        (crispness, (2, 40)),
+        (crispness, (40, 40, 3)),
+        (colours.palette, (25, 24, 3)),
     ],
 )
 def test_the_wrappers_guard_the_kernels(function, shape):

@@ -1,7 +1,5 @@
 """The kernels against plain references. Needs only NumPy, so that it also runs under emulation."""
 
-import math
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,7 +11,7 @@ from liveness.features.histograms import (
     block_histograms,
     multi_block_lbp,
 )
-from liveness.kernels.codes import gradient_codes, lbp_codes
+from liveness.kernels.codes import lbp_codes
 
 CLOCKWISE = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -103,16 +101,6 @@ def test_a_large_flat_block_does_not_overflow():
     assert counts[0, 0, 255] == 1_000_000
 
 
-def test_gradient_codes_follow_angle_and_strength():
-    image = noise((20, 75)) // noise((20, 75), seed=1).clip(1, 12)
-    levels = image.astype(int)
-    for (y, x), code in np.ndenumerate(gradient_codes(image)):
-        dx, dy = levels[y + 1, x + 2] - levels[y + 1, x], levels[y + 2, x + 1] - levels[y, x + 1]
-        assert code // 8 == sum(abs(dx) + abs(dy) >= bound for bound in (4, 12, 32, 80))
-        off = (math.degrees(math.atan2(dy, dx)) - 22.5 * (code % 8) + 90) % 180 - 90
-        assert abs(off) < 11.5
-
-
 @pytest.mark.parametrize(
     "call",
     [
@@ -123,7 +111,6 @@ def test_gradient_codes_follow_angle_and_strength():
         lambda: lbp_codes(np.zeros((8, 8, 5), np.uint8)),
         lambda: lbp_codes(np.zeros((8, 8), np.uint8), radius=0),
         lambda: lbp_codes(np.zeros((8, 8), np.uint8), radius=4),
-        lambda: gradient_codes(np.zeros((8, 8, 3), np.uint8)),
         lambda: block_histograms(np.zeros((8, 8), np.uint8), ALL_PATTERNS, (9, 1)),
         lambda: block_histograms(np.zeros((8, 8), np.uint8), UNIFORM_PATTERNS, (0, 1)),
     ],

@@ -28,6 +28,7 @@ from liveness.training.papers.cue_choice import choose_cues
 from liveness.training.papers.exact_svm import ExactSvm
 from liveness.training.papers.folds import development_folds, left_out_splits
 from liveness.training.papers.regions68 import region_poses
+from liveness.training.recipes import CORE
 from liveness.training.samples import Samples, Sampling
 from liveness.training.takes import Take
 
@@ -180,14 +181,16 @@ def test_own_recordings_are_tested_on_cameras_that_training_lacks():
         assert ("a" in tested) == ("c" in tested)
 
 
-def test_a_cue_that_reverses_between_sessions_is_not_chosen():
+def test_the_core_is_kept_and_a_cue_that_reverses_between_sessions_is_not():
     takes = [Take("door", kind, "a", (), session=s) for s in "12" for kind in ("live", "print")]
-    cues = (Cue("lbp", "face", radius=1), Cue("lbp", "face", radius=2))
-    recipe = Recipe({"face": Region(2, 0, 16, 16)}, cues)
+    cues = (Cue("lbp", "nose", radius=2), Cue("lbp", "nose", radius=3), CORE[-1])
+    recipe = Recipe({"nose": Region(2, 0, 16, 16)}, cues)
     take = np.repeat(range(4), 30)
     fickle, steady = np.array([5, 0, 0, 5])[take], np.array([1, 0, 1, 0])[take]
-    features = np.repeat(np.stack([fickle, steady], axis=1), 59, axis=1).astype(np.float32)
+    features = np.repeat(np.stack([fickle, steady, 0 * steady], axis=1), 59, axis=1).astype(
+        np.float32
+    )
     features += np.random.default_rng(0).normal(size=features.shape)
     kinds = np.array([each.kind for each in takes])[take]
-    samples = Samples(features, take, kinds, np.ones(120, bool), np.zeros(120))
+    samples = Samples(features, take, kinds, np.full(120, "real"), np.zeros(120))
     assert choose_cues(takes, samples, Sampling(recipe)).recipe.cues == cues[1:]

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from conftest import write_frames
@@ -10,12 +11,14 @@ from sklearn.kernel_ridge import KernelRidge
 from liveness.capture.recording import read_image
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import align
+from liveness.faces.regions import REGIONS
 from liveness.model.file import load_model
 from liveness.model.svm import Anchors
 from liveness.training import metrics
-from liveness.training.augment import another_camera, mirror
+from liveness.training.augment import another_camera, mirror, streamed
 from liveness.training.fit import bounds_from, sample_weights
 from liveness.training.recapture import as_print
+from liveness.training.rooms import another_room
 from liveness.training.samples import Samples, largest_faces
 from liveness.training.solver import Solver
 from liveness.training.takes import own_recordings
@@ -64,7 +67,7 @@ def test_the_threshold_is_the_eer_point_and_the_live_bound_is_stricter():
 def test_a_camera_with_more_frames_weighs_no_more():
     cameras = np.repeat([0, 0, 1, 1], [200, 200, 900, 300])
     kinds = np.repeat(["live", "print"] * 2, [200, 200, 900, 300])
-    weights = sample_weights(Samples(None, None, kinds, np.ones(1600, bool), None), cameras)
+    weights = sample_weights(Samples(None, None, kinds, np.full(1600, "real"), None), cameras)
     assert np.add.reduceat(weights, [0, 200, 400, 1300]) == pytest.approx([0.25] * 4, abs=1e-4)
 
 
@@ -72,11 +75,25 @@ def test_variations_keep_the_landmarks_on_the_face(scene_data):
     take = own_recordings(scene_data)[0]
     source = read_image(take.files[0]), largest_faces(take, [0], None)[0]
     rng = np.random.default_rng(0)
-    views = [mirror(*source), *(make(*source, rng) for make in (another_camera, as_print) * 8)]
+    views = [
+        mirror(*source),
+        *(make(*source, rng) for make in (another_camera, as_print, streamed) * 8),
+    ]
     errors = [
         abs(align(Frame(image), pose).origin - pose.origin) / pose.size for image, pose in views
     ]
     assert max(errors) < 0.25
+
+
+def test_another_room_changes_the_background_and_not_the_face(scene_data):
+    take = own_recordings(scene_data)[0]
+    image, pose = read_image(take.files[0]), largest_faces(take, [0], None)[0]
+    rng, face = np.random.default_rng(0), REGIONS["cropped_face"]
+    rooms = [another_room(image, pose, rng) for _ in range(8)]
+    for room in rooms:
+        change = cv2.absdiff(face.cut(Frame(room), pose), face.cut(Frame(image), pose))
+        assert np.percentile(change, 90) == 0
+    assert np.median([cv2.absdiff(room, image).mean() for room in rooms]) > 5
 
 
 def test_train_writes_a_model_and_gives_the_same_one_from_its_cache(scene_data, tmp_path):

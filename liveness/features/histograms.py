@@ -1,4 +1,4 @@
-"""Multi-block LBP and its relatives: checked wrappers around the kernels in ext/."""
+"""Multi-block LBP: checked wrappers around the kernels in ext/."""
 
 from functools import lru_cache
 
@@ -27,7 +27,6 @@ def _uniform_bins() -> Bins:
 
 ALL_PATTERNS = Bins(np.arange(256))
 UNIFORM_PATTERNS = _uniform_bins()
-GRADIENTS = Bins(np.minimum(np.arange(256), 39))
 
 
 def block_histograms(

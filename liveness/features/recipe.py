@@ -15,9 +15,9 @@ from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
 from liveness.features import histograms, structure
-from liveness.features.colours import palette, zones
+from liveness.features.colours import palette
+from liveness.features.crispness import crispness
 from liveness.images import Array, Image
-from liveness.kernels.codes import gradient_codes
 from liveness.kernels.tape import Tape
 
 Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
@@ -29,9 +29,9 @@ _LOG_LEVELS = (np.log1p(np.arange(256) / 12) / np.log1p(255 / 12) * 255).astype(
 
 
 class Cue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One family of features. `grid` is for `lbp` and `gradients`, and the next three for `lbp`."""
+    """One family of features. `grid`, `radius`, `uniform` and `overlap` are for `lbp`."""
 
-    kind: Literal["lbp", "gradients", "bands", "lines", "palette", "zones"]
+    kind: Literal["lbp", "bands", "crispness", "lines", "palette"]
     region: str
     grid: tuple[Blocks, Blocks] = (1, 1)
     colours: Literal["grey", "ycrcb", "hsv", "bgr"] = "grey"
@@ -100,16 +100,10 @@ def _lbp(image: Image, cue: Cue, tape: Tape) -> Array:
     return histograms.multi_block_lbp(image, cue.grid, cue.uniform, cue.radius, cue.overlap, tape)
 
 
-def _gradients(image: Image, cue: Cue, tape: Tape) -> Array:
-    codes = gradient_codes(tape.opencv(cv2.LUT, image, _LOG_LEVELS), tape)
-    return histograms.block_histograms(codes, histograms.GRADIENTS, cue.grid, tape=tape)
-
-
 _CUES: dict[str, Callable[[Image, Cue, Tape], Array]] = {
     "lbp": _lbp,
-    "gradients": _gradients,
     "bands": lambda image, _, tape: structure.bands(image, tape),
+    "crispness": lambda image, _, tape: crispness(image, tape),
     "lines": lambda image, _, tape: structure.lines(tape.opencv(cv2.LUT, image, _LOG_LEVELS), tape),
-    "zones": lambda image, _, tape: zones(image, tape),
     "palette": lambda image, _, tape: palette(image, tape),
 }

@@ -21,15 +21,6 @@ def lbp_codes(image: Image, radius: int = 1, tape: Tape = ONCE) -> Image:
     return codes
 
 
-def gradient_codes(image: Image, tape: Tape = ONCE) -> Image:
-    """Code each inner pixel of an (H, W) image as 8 * strength (0-4) + direction (0-7)."""
-    if image.ndim != 2:
-        raise ValueError(f"need one channel, got shape {image.shape}")
-    codes = _inner(image, 1)
-    tape.kernel(_codes.gradients, as_rows(image, tape)[0], codes)
-    return codes
-
-
 def as_rows(image: Image, tape: Tape) -> tuple[Image, int]:
     """View an image as rows of adjacent bytes, copying only if a row is not one already."""
     channels = image.shape[2] if image.ndim == 3 else 1

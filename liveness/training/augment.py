@@ -2,6 +2,7 @@
 
 import cmath
 from functools import cache
+from typing import SupportsInt
 
 import cv2
 import numpy as np
@@ -38,6 +39,15 @@ def another_light(image: Image, rng: Generator) -> Image:
     veil = rng.uniform(0, 0.2) * np.exp(rng.normal(0, 0.15, 3)) if rng.random() < 0.4 else 0.0
     image = tone(image, np.exp(rng.normal(0, 0.09, 3)), np.exp(rng.normal(0, 0.2)), veil, 1.0)
     return saturate(image, np.exp(rng.normal(-0.1, 0.25)))
+
+
+def streamed(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Take the grain and fine detail out, as a doorbell's low bit rate does, and nothing else."""
+    corner, far = (pose.centre + side * _REACH * pose.size * (1 + 1j) for side in (-0.8, 0.8))
+    left, top = max(int(corner.real), 0), max(int(corner.imag), 0)
+    part = image[top : int(far.imag), left : int(far.real)]
+    soft = cv2.GaussianBlur(part, (0, 0), rng.uniform(0.3, 1))
+    return _webp(soft, rng.integers(5, 60)), pose.moved(1, -complex(left, top))
 
 
 def _misplaced(pose: Pose, rng: Generator) -> Pose:
@@ -101,9 +111,16 @@ def _noise(side: int) -> Image:
 
 
 def compress(image: Image, rng: Generator) -> Image:
-    """JPEG, or WebP: its block prediction and deblocking smooth a picture as H.264 does."""
     if rng.random() < 0.25:
-        coded = cv2.imencode(".webp", image, [cv2.IMWRITE_WEBP_QUALITY, int(rng.integers(5, 70))])
-    else:
-        coded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 98))])
-    return np.asarray(cv2.imdecode(coded[1], cv2.IMREAD_COLOR))
+        return _webp(image, rng.integers(5, 70))
+    return _through(".jpg", image, cv2.IMWRITE_JPEG_QUALITY, rng.integers(55, 98))
+
+
+def _webp(image: Image, quality: SupportsInt) -> Image:
+    """Its block prediction and deblocking smooth a picture as H.264 does."""
+    return _through(".webp", image, cv2.IMWRITE_WEBP_QUALITY, quality)
+
+
+def _through(extension: str, image: Image, setting: int, quality: SupportsInt) -> Image:
+    coded = cv2.imencode(extension, image, [setting, int(quality)])[1]
+    return np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))

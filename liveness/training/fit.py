@@ -13,7 +13,7 @@ from liveness.model.base import Bounds, Fusion, Model
 from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
 from liveness.training import metrics
 from liveness.training.folds import group_takes
-from liveness.training.samples import SIMULATED, Samples
+from liveness.training.samples import SHARES, Samples
 from liveness.training.solver import Solver
 from liveness.training.takes import Take
 
@@ -24,7 +24,7 @@ GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound, unless another is given."""
-ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.055, 0.015
+ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.065, 0.02
 """Those shares for a camera that was never seen, chosen by replaying attempts."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
@@ -33,7 +33,6 @@ _MOST_FOLDS = 32
 _PCA_SAMPLES = 6000
 _FULL_CAMERA = 120
 """A camera with fewer frames of a class weighs less than the others."""
-_SHARES = {"real": 1.0, "varied": 0.15, SIMULATED + "print": 0.2}
 
 
 def fit_model(
@@ -67,16 +66,14 @@ def fit_model(
 
 def sample_weights(samples: Samples, cameras: Array) -> Array:
     """Weigh cameras equally, and both classes equally in all. The weights sum to 1."""
-    simulated = np.char.startswith(samples.kinds, SIMULATED)
-    parts = np.where(simulated, samples.kinds, np.where(samples.real, "real", "varied"))
-    from_live = samples.live | simulated
+    from_live = samples.live | (samples.views == "printed")
     weights = np.zeros(len(cameras), np.float32)
     for camera in np.unique(cameras):
         for side in (from_live, ~from_live):
             rows = side & (cameras == camera)
             fullness = min(1, np.count_nonzero(rows & samples.real) / _FULL_CAMERA) ** 0.7
-            for part, share in _SHARES.items():
-                chosen = rows & (parts == part)
+            for view, share in SHARES.items():
+                chosen = rows & (samples.views == view)
                 weights[chosen] = share * fullness / max(chosen.sum(), 1)
     for side in (samples.live, ~samples.live):
         weights[side] /= 2 * weights[side].sum()

@@ -5,24 +5,26 @@ from msgspec.structs import replace
 from liveness.faces.regions import REGIONS, Region
 from liveness.features.recipe import Cue, Recipe
 
+CORE = (
+    Cue("lbp", "wide_face", (4, 4)),
+    Cue("lbp", "eyes", (2, 2), weight=0.65),
+    Cue("lbp", "nose", weight=0.5),
+)
 RECIPE = Recipe(
     regions={
         "wide_face": replace(REGIONS["wide_face"], width=96, height=96),
         **{name: REGIONS[name] for name in ("eyes", "nose", "surroundings")},
         "skin": Region(1.0, 0.45, 64, 64, native=True),
+        "middle": Region(1.0, 0.45, 96, 96, native=True),
     },
     cues=(
-        Cue("lbp", "wide_face", (4, 4)),
-        Cue("lbp", "eyes", (2, 2), weight=0.65),
-        Cue("lbp", "nose", weight=0.5),
-        Cue("lbp", "skin", colours="ycrcb", weight=0.8),
+        *CORE,
         Cue("lbp", "surroundings", colours="ycrcb", halvings=1, weight=0.8),
         Cue("lbp", "surroundings", (2, 2), "hsv", halvings=1),
-        Cue("gradients", "eyes", (2, 2), weight=0.7),
+        Cue("crispness", "middle", weight=0.8),
         Cue("bands", "skin", colours="ycrcb"),
         Cue("bands", "eyes", colours="ycrcb", weight=0.75),
         Cue("lines", "surroundings", weight=1.3),
         Cue("palette", "surroundings", colours="bgr", halvings=2, weight=1.35),
-        Cue("zones", "surroundings", colours="bgr", halvings=2, weight=0.6),
     ),
 )

@@ -18,13 +18,15 @@ from liveness.features.recipe import Describer, Recipe
 from liveness.images import Array, Image
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
-from liveness.training.augment import another_camera, another_light, mirror, without_bars
+from liveness.training.augment import another_camera, another_light, mirror, streamed, without_bars
 from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.recapture import as_print
+from liveness.training.rooms import another_room
 from liveness.training.takes import LIVE, Take
 
-SIMULATED = "simulated "
-_OWN_CODE = "training/augment.py", "training/recapture.py", "training/samples.py"
+SHARES = {"real": 1.0, "varied": 0.3, "streamed": 0.4, "printed": 0.2}
+"""What each view of a camera's frames weighs in a fit."""
+_OWN_CODE = [f"training/{name}.py" for name in ("augment", "recapture", "rooms", "samples")]
 _FRAMES_PER_JOB = 60
 _LARGEST_EYE_DISTANCE = 100
 """Larger faces are shrunk before they are varied, which saves time and changes nothing."""
@@ -38,9 +40,14 @@ class Samples:
     takes: Array
     """Indices into the list of takes."""
     kinds: Array
-    real: Array
-    """Whether it is a frame as recorded. Only these set a threshold or measure an error."""
+    views: Array
+    """How it was made from its frame: a key of `SHARES`."""
     opinions: Array
+
+    @property
+    def real(self) -> Array:
+        """Only frames as recorded set a threshold or measure an error."""
+        return np.asarray(self.views == "real")
 
     @property
     def live(self) -> Array:
@@ -110,10 +117,10 @@ _second_opinion = cache(SecondOpinion)
 def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples:
     sources = "faces/*.py", "features/*.py", "model/second_opinion.py", *_OWN_CODE
     networks = file_stamp(sampling.detector), file_stamp(sampling.second_opinion)
-    features, kinds, real, opinions = cached(
+    features, kinds, views, opinions = cached(
         _extract, (take.stamp(), networks, code_stamp(*sources)), take, numbers, sampling
     )
-    return Samples(features, np.full(len(kinds), index), kinds, real, opinions)
+    return Samples(features, np.full(len(kinds), index), kinds, views, opinions)
 
 
 def _extract(
@@ -121,31 +128,33 @@ def _extract(
 ) -> tuple[Array, Array, Array, Array]:
     poses, describe = largest_faces(take, numbers, sampling.detector), Describer(sampling.recipe)
     rng = np.random.default_rng(zlib.crc32(repr((take.camera, take.name, numbers)).encode()))
-    features, kinds, real, opinions = [], [], [], []
+    features, kinds, views, opinions = [], [], [], []
     for recorded in take.frames(sorted(poses)):
-        views = [(take.kind, recorded.image, poses[recorded.number])]
-        if sampling.augment:
-            views += _variations(*views[0], rng)
-        for number, (kind, image, pose) in enumerate(views):
+        source = recorded.image, poses[recorded.number]
+        variations = _variations(*source, take.live, rng) if sampling.augment else ()
+        for view, image, pose in [("real", *source), *variations]:
             frame = Frame(image)
             features.append(describe(frame, pose))
-            kinds.append(kind)
-            real.append(number == 0)
+            kinds.append("simulated print" if view == "printed" else take.kind)
+            views.append(view)
             ask = sampling.second_opinion
             opinions.append(_second_opinion(ask)(frame, pose) if ask else 0.0)
-    return np.array(features), np.array(kinds), np.array(real), np.array(opinions, np.float32)
+    return np.array(features), np.array(kinds), np.array(views), np.array(opinions, np.float32)
 
 
 def _variations(
-    kind: str, image: Image, pose: Pose, rng: np.random.Generator
+    image: Image, pose: Pose, live: bool, rng: np.random.Generator
 ) -> Iterator[tuple[str, Image, Pose]]:
     image, pose = without_bars(image, pose)
     if (zoom := _LARGEST_EYE_DISTANCE / pose.size) < 1:
         image = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA)
         pose = pose.moved(zoom, 0)
     for relit, side in enumerate([mirror(image, pose), (image, pose)]):
-        views = [(kind, *side)]
-        if kind == LIVE:
-            views.append((SIMULATED + "print", *as_print(*side, rng)))
-        for label, view, placed in views:
-            yield label, *another_camera(another_light(view, rng) if relit else view, placed, rng)
+        made = [("varied", *side)]
+        if live:
+            made.append(("printed", *as_print(*side, rng)))
+        for view, shown, placed in made:
+            yield view, *another_camera(another_light(shown, rng) if relit else shown, placed, rng)
+    if live:
+        yield "varied", *another_camera(another_room(image, pose, rng), pose, rng)
+    yield "streamed", *streamed(image, pose, rng)

@@ -8,6 +8,7 @@ import numpy as np
 
 from liveness.images import Array
 from liveness.training.papers.exact_svm import ExactSvm
+from liveness.training.recipes import CORE
 from liveness.training.samples import Samples, Sampling
 from liveness.training.takes import Take
 
@@ -26,8 +27,9 @@ def has_sessions(takes: Sequence[Take]) -> bool:
 
 
 def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> Sampling:
-    """Add cues one at a time while that separates the classes better on left-out sessions.
+    """Add cues to the core while that separates the classes better on left-out sessions.
 
+    Their varied copies are scored too, since two sessions show little of how a third may differ.
     That is done with and without augmentation, and the better of both is returned.
     """
     recipe = sampling.recipe
@@ -38,13 +40,15 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
     ]
     sessions = np.array([take.session for take in takes])[samples.takes]
 
+    tested = samples.views != "printed"
+
     def trial(cues: tuple[int, ...], augment: bool) -> _Trial:
         features, scores = np.hstack([scaled[cue] for cue in cues]), np.zeros(len(sessions))
         for session in np.unique(sessions):
             known, held = (sessions != session) & (samples.real | augment), sessions == session
             svm = ExactSvm(features[known], samples.live[known], pca=False)
-            scores[held & samples.real] = svm(features[held & samples.real])
-        return _Trial(cues, augment, separation(scores[samples.real], samples.live[samples.real]))
+            scores[held & tested] = svm(features[held & tested])
+        return _Trial(cues, augment, separation(scores[tested], samples.live[tested]))
 
     def grown(start: _Trial) -> _Trial:
         unused = [cue for cue in range(len(scaled)) if cue not in start.cues]
@@ -52,7 +56,8 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
         best = max(trials, key=lambda each: each.separation)
         return start if best is start else grown(best)
 
-    ends = [grown(_Trial((), augment, -np.inf)) for augment in (False, True)]
+    core = tuple(index for index, cue in enumerate(recipe.cues) if cue in CORE)
+    ends = [grown(trial(core, augment)) for augment in (False, True)]
     best = max(ends, key=lambda each: each.separation)
     chosen = msgspec.structs.replace(recipe, cues=tuple(recipe.cues[c] for c in sorted(best.cues)))
     return replace(sampling, recipe=chosen, augment=best.augment)

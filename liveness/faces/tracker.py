@@ -38,7 +38,7 @@ class Tracker:
         self.crowded = False
 
     def update(self, frame: Frame, now: float) -> list[Track]:
-        """Return the faces in the next frame, largest first."""
+        """Return the `tracks` in the next frame."""
         if self._size != (frame.width, frame.height):
             self.reset()
             self._size = (frame.width, frame.height)
@@ -52,6 +52,11 @@ class Tracker:
             self._follow(frame, now)
             if now >= self._scan_due:
                 self._scan(frame, now)
+        return self.tracks
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Largest first. After `catch_up`, none has strayed."""
         return sorted(self._tracks, key=lambda track: -track.pose.size)
 
     def catch_up(self) -> None:

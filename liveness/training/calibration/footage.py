@@ -62,7 +62,9 @@ class Collector:
         elif self._strict and (len(sighting.faces) > 1 or sighting.crowded):
             problem = "other_face"
         else:
-            problem = sighting.faces[0].gate if self._strict or self._kind == LIVE else None
+            gate = sighting.faces[0].gate
+            # A face that is `moving` may not be in its box at all.
+            problem = gate if self._strict or self._kind == LIVE or gate == "moving" else None
         if problem:
             self._problems[problem] += 1
         else:

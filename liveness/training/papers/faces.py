@@ -99,7 +99,9 @@ def _follow(take: Take, numbers: list[int] | None, detector: Path | None) -> Pos
     for count, recorded in enumerate(take.frames(numbers)):
         frame, now = Frame(recorded.image), count / _TRACKED_FPS
         if tracks:
-            tracks = tracker.update(frame, now)
+            tracker.update(frame, now)
+            tracker.catch_up()
+            tracks = tracker.tracks
         if not tracks or tracks[0].confidence < FAIR:
             tracker.reset()
             tracks = tracker.update(frame, now)

@@ -19,7 +19,7 @@ _FULL_TAKE = 30
 """A take with fewer frames weighs less than the others."""
 _MOST_FITTED = 2000
 """More frames than this are all scored, but thinned for the fit."""
-_STAND_INS = 200
+_STAND_INS, _VARIED = 200, 600
 _PIECE = 2000
 
 
@@ -47,7 +47,8 @@ class Refit:
         self.site = as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
         fitted = _some(self.site, _MOST_FITTED)
         stand_ins = _stand_ins(self._base, fitted, settings.stand_in_weight * total)
-        samples = joined([self._base, fitted, *stand_ins])
+        varied = [_varied(self._base, fitted, live) for live in (True, False)]
+        samples = joined([self._base, fitted, *stand_ins, *varied])
         self._groups = samples.groups
         classifier = contents.classifier
         self._solver = Solver(
@@ -135,6 +136,28 @@ def _some(samples: Anchors, most: int) -> Anchors:
     """Keep an even part of the samples, with the weight of the whole."""
     kept = samples.rows(evenly(np.arange(len(samples.weights)), most))
     return replace(kept, weights=kept.weights * (samples.weights.sum() / kept.weights.sum()))
+
+
+def _varied(base: Anchors, site: Anchors, live: bool) -> Anchors:
+    """Move the door's frames of a class, each by the difference of two such on one other camera.
+
+    A few takes show few people, pictures and lights, and a fit to them alone favours just those.
+    The copies weigh as much as their frames, and keep their group.
+    """
+    own, pool = site.rows(site.live == live), base.rows(base.live == live)
+    pool = pool.rows(np.lexsort([pool.kinds, pool.groups]))
+    runs = np.cumsum(np.r_[0, (np.diff(pool.groups) != 0) | (pool.kinds[1:] != pool.kinds[:-1])])
+    rng, odds = np.random.default_rng(0), pool.weights.astype(np.float64)
+    first = rng.choice(len(odds), _VARIED, p=odds / odds.sum())
+    run = runs[first]
+    second = rng.integers(np.searchsorted(runs, run), np.searchsorted(runs, run + 1))
+    copies = own.rows(rng.integers(len(own.weights), size=_VARIED))
+    moves = pool.vectors[first].astype(np.float32) - pool.vectors[second]
+    return replace(
+        copies,
+        vectors=(copies.vectors + moves).astype(STORED),
+        weights=copies.weights * (own.weights.sum() / copies.weights.sum()),
+    )
 
 
 def _stand_ins(base: Anchors, site: Anchors, weight: float) -> list[Anchors]:

@@ -20,7 +20,7 @@ from liveness.training.calibration.bounds import Scored, raised
 from liveness.training.calibration.calibrate import calibrate, merged
 from liveness.training.calibration.comparison import Refusal, Side, harms
 from liveness.training.calibration.contents import Contents
-from liveness.training.calibration.footage import attack_kind
+from liveness.training.calibration.footage import Collector, attack_kind
 from liveness.training.calibration.refit import Settings
 
 USUAL = takes("live", "live", "live", "print", "print", "screen", "screen")
@@ -68,6 +68,14 @@ def test_a_take_is_scored_by_a_fit_that_never_saw_it(base):
     result = fit(base, [*USUAL, odd])
     fitted = result.candidate.classifier.machine(odd.vectors.astype(np.float32))
     assert result.after.site.scores[-40:].mean() < 0 < 0.5 < fitted.mean()
+
+
+@pytest.mark.parametrize(("gate", "kept"), [(None, True), ("blurred", True), ("moving", False)])
+def test_a_poor_picture_of_an_attack_counts_but_a_guessed_box_does_not(gate, kept):
+    collector = Collector("take", "print", strict=False)
+    for _ in range(10):
+        collector.add(Sighting(0, (FaceSighting(1, (0, 0, 90, 90), 0.0, gate),), 0, 1, 0))
+    assert collector.usable == kept
 
 
 def test_stand_ins_hold_off_a_kind_that_was_not_recorded(base):

@@ -13,6 +13,7 @@ from skimage import metrics as reference
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
+from liveness.capture.scene import Act, Scene
 from liveness.cli import _methods
 from liveness.faces.frame import Frame
 from liveness.faces.regions import REGIONS, Region
@@ -21,11 +22,13 @@ from liveness.features.image_quality import MEASURES, References
 from liveness.features.recipe import Cue, Describer, Recipe
 from liveness.model.cascade import lbp_windows, nearest_class
 from liveness.pipeline import make_detector
+from liveness.training.evaluation.selection import Selection
 from liveness.training.papers import mblbp
 from liveness.training.papers.baselines import fit_cascade, hog
 from liveness.training.papers.cascade_protocol import FRAMES, partitions
 from liveness.training.papers.cue_choice import choose_cues
 from liveness.training.papers.exact_svm import ExactSvm
+from liveness.training.papers.faces import find_faces
 from liveness.training.papers.folds import development_folds, left_out_splits
 from liveness.training.papers.regions68 import region_poses
 from liveness.training.recipes import CORE
@@ -179,6 +182,16 @@ def test_own_recordings_are_tested_on_cameras_that_training_lacks():
         tested = {take.camera for take in split.test}
         assert not tested & {take.camera for take in split.train}
         assert ("a" in tested) == ("c" in tested)
+
+
+def test_a_face_that_jumps_within_a_take_is_placed_in_every_frame(tmp_path):
+    image, shifts = Scene([Act("person", 1)]).frame_at(0), [0, 0, 128, 128, 0]
+    files = tuple(tmp_path / f"{number}.png" for number in range(len(shifts)))
+    for path, shift in zip(files, shifts, strict=True):
+        cv2.imwrite(path, np.roll(image, shift, axis=1))
+    [poses] = find_faces([Take("door", "live", "a", files)], Selection(), jobs=1).poses
+    moved = [pose.origin - poses[0].origin for pose in poses.values()]
+    assert moved == pytest.approx(shifts, abs=5)
 
 
 def test_the_core_is_kept_and_a_cue_that_reverses_between_sessions_is_not():

@@ -46,9 +46,13 @@ class Refit:
         total = float(self._base.weights.sum())
         self.site = as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
         fitted = _some(self.site, _MOST_FITTED)
-        stand_ins = _stand_ins(self._base, fitted, settings.stand_in_weight * total)
         varied = [_varied(self._base, fitted, live) for live in (True, False)]
-        samples = joined([self._base, fitted, *stand_ins, *varied])
+        stand_ins = [
+            made
+            for people in (fitted, varied[0])
+            for made in _stand_ins(self._base, people, settings.stand_in_weight * total)
+        ]
+        samples = joined([self._base, fitted, *varied, *stand_ins])
         self._groups = samples.groups
         classifier = contents.classifier
         self._solver = Solver(

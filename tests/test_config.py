@@ -1,6 +1,9 @@
 """service.toml: defaults, paths, and errors that name the key."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,6 +31,14 @@ def test_the_sample_is_the_defaults():
     assert config.choose(None).label == "/dev/video0"
     assert not (config.metrics or config.view or config.remote or config.pictures.faces)
     assert config.group_access is False
+
+
+def test_an_accent_under_an_ascii_locale_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "service.toml").write_bytes('[[camera]]\nname = "Tür"'.encode())
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "liveness", "run", "--config", path]
+    done = subprocess.run(command, env=os.environ | locale, capture_output=True, timeout=30)
+    assert done.returncode == 1 and b"locale" in done.stderr and b"Traceback" not in done.stderr
 
 
 def test_every_line_that_the_sample_comments_out_is_valid(load):

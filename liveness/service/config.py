@@ -94,6 +94,10 @@ def parse_config(content: bytes) -> Config:
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except RecursionError:
         raise ValueError("nested too deeply") from None
+    try:
+        os.fsencode(repr(table))  # names and paths become file names
+    except UnicodeEncodeError:
+        raise ValueError("has letters that this locale lacks; set LC_ALL=C.UTF-8") from None
     if isinstance(table.get("camera"), dict):
         raise ValueError("camera: write [[camera]], with double brackets")
     try:

@@ -5,11 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import zmq
 from daemon_support import PATIENCE, wait_until
 from wire_support import BOX, HOSTILE_NAME, PlainPub, Scripted, face, holds_for, plain, verdict
 from wire_support import endpoint as endpoint
 
 from liveness.client import AsyncClient, Client, LivenessError
+from liveness.wire.connection import Daemon
+from liveness.wire.feed import RECONNECT_AFTER, Feed
 
 
 def either_publisher(kind, endpoint, cameras=("door",), **fields):
@@ -97,6 +100,24 @@ def test_the_client_recovers_from_a_message_so_large_that_zeromq_hangs_up(endpoi
         wait_for_reason(client, "no_daemon")
         daemon.script = lambda: [plain()]
         assert client.wait_for_live(PATIENCE)
+
+
+def test_a_subscribers_own_pause_is_not_taken_for_a_dead_connection(endpoint):
+    def hung_up():
+        while daemon.poll(50):
+            if daemon.recv() == b"\0verdict/door":
+                return True
+        return False
+
+    with zmq.Context() as context, context.socket(zmq.XPUB) as daemon:
+        daemon.xpub_verboser = True
+        daemon.bind(endpoint)
+        with Feed(Daemon(endpoint), "door") as feed:
+            assert daemon.poll(PATIENCE * 1000)
+            time.sleep(RECONNECT_AFTER + 0.1)
+            feed.read()
+            assert holds_for(0.3, lambda: not hung_up())
+            wait_until(lambda: feed.read() or hung_up())
 
 
 def test_a_wait_ignores_a_live_frame_captured_before_it_began(endpoint):

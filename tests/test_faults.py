@@ -38,8 +38,6 @@ def sleeper(person):
         with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
             try:
                 assert any(json.loads(line)["state"] == "live" for line in watch.stdout)
-                # Stopped halfway through a read, it would reconnect on waking and drop the backlog.
-                wait_until(lambda: psutil.Process(watch.pid).status() == psutil.STATUS_SLEEPING)
                 watch.send_signal(signal.SIGSTOP)
                 yield daemon, watch, time.time()
             finally:

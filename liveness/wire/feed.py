@@ -17,6 +17,7 @@ TICK = 0.05
 """The longest wait for a message, so that an expiry is noticed this soon."""
 PING_INTERVAL = 1.0
 RECONNECT_AFTER = 2.0
+"""Seconds of listening in vain. A pause of this process says nothing about the connection."""
 
 
 class Feed:
@@ -44,7 +45,7 @@ class Feed:
         self._pings = Pings()
         self._cameras: set[str] = set()
         self._all_known_at = math.inf
-        self._last_message = self._awake = now()
+        self._awake, self._silence = now(), 0.0
         self._caught_up_at = -math.inf
         self._connection.ping(self._pings.new())
 
@@ -69,10 +70,11 @@ class Feed:
             with suppress(MalformedError, KeyError):
                 picture = protocol.decode_picture(frames)
                 self.doors[picture.camera].add_picture(picture)
-        if self._note_time() - self._last_message > RECONNECT_AFTER:
+        self._note_time()
+        if self._silence > RECONNECT_AFTER:
             self._connection.connect()
             self._connection.ping(self._pings.new())
-            self._last_message = now()
+            self._silence = 0.0
         return [reading for reading in readings if reading is not None]
 
     def door(self) -> Door | None:
@@ -94,12 +96,13 @@ class Feed:
 
     def _note_time(self) -> float:
         previous, self._awake = self._awake, now()
+        self._silence += min(self._awake - previous, LIFETIME)
         if self._awake - previous > LIFETIME:
             self._caught_up_at = self._awake + LIFETIME
         return self._awake
 
     def _take(self, frames: list[bytes]) -> Reading | None:
-        received = self._last_message = self._note_time()
+        received, self._silence = self._note_time(), 0.0
         if self._camera is not None and frames[0] != self._topic and len(frames) == 2:
             return None  # ZeroMQ matches prefixes, so "front" also brings "front2"
         self.heard = True

@@ -6,7 +6,7 @@ too, is drawn from a photograph.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 
 import cv2
 import numpy as np
@@ -24,8 +24,8 @@ _NOISE_SLACK = 64
 """Each frame cuts its noise from one larger sheet, at an offset below this."""
 
 _SPRITES: dict[str, Callable[[], Sprite]] = {
-    "person": partial(portrait, "person", props.EYE_DISTANCE),
-    "stranger": partial(portrait, "stranger", props.EYE_DISTANCE),
+    "person": lambda: portrait("person", props.EYE_DISTANCE).by_a_window(),
+    "stranger": lambda: portrait("stranger", props.EYE_DISTANCE),
     "print": props.paper_print,
     "phone": props.phone,
 }

@@ -48,6 +48,17 @@ class Sprite:
         pixels[window] = cv2.remap(self.pixels, *sources, cv2.INTER_LINEAR)
         return replace(self, pixels=pixels)
 
+    def by_a_window(self) -> "Sprite":
+        """Dim the middle of the face, where the flash was brightest, and its right side."""
+        rows, columns = np.indices(self.pixels.shape[:2])[..., None]
+        across = (columns - self.anchor[0]) / self.eye_distance
+        below_eyes = (rows - self.anchor[1]) / self.eye_distance
+        flash = np.exp(-(across**2) / 0.8 - (below_eyes - 0.3) ** 2 / 2.5)
+        light = (1.2 - 0.65 * flash) * (1 - 0.25 * np.tanh(1.2 * across))
+        colour, alpha = np.split(self.pixels, [3], axis=2)
+        lit = np.minimum(colour * light, alpha).astype(np.uint8)
+        return replace(self, pixels=np.dstack([lit, alpha]))
+
     @cached_property
     def _relief(self) -> tuple[tuple[slice, slice], Array, Array, Array]:
         """The face as a dome: its window, the window's coordinates and its height in pixels."""

@@ -186,7 +186,7 @@ def _faces(take: Take, files: ModelFiles) -> list[FaceSighting | None]:
 def _accepted(model: Model, faces: Sequence[FaceSighting | None], fused: bool) -> Array:
     weight, bounds = (model.fusion.weight, model.fusion.bounds) if fused else (0, model.bounds)
     scores = [
-        model.classifier.machine(np.frombuffer(face.vector, np.float32)) + weight * face.opinion
+        model.classifier.panel(np.frombuffer(face.vector, np.float32)) + weight * face.opinion
         if face
         else -np.inf
         for face in faces

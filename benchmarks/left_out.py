@@ -87,7 +87,9 @@ def observe(function: Callable, take: Take, files: ModelFiles, *arguments: objec
 
 @cache
 def _machine_hash(path: Path) -> str:
-    return hashlib.sha256(load_model(path).classifier.machine.weights.tobytes()).hexdigest()
+    machines = load_model(path).classifier.panel.machines
+    parts = [part for machine in machines for part in (machine.weights, [machine.intercept])]
+    return hashlib.sha256(np.concatenate(parts).tobytes()).hexdigest()
 
 
 _pipeline = cache(lambda files: Pipeline(files, use_fetched=False))

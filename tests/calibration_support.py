@@ -9,11 +9,13 @@ import numpy as np
 
 from liveness.model.base import Binding, Bounds, Fusion, Model
 from liveness.model.file import load_model
+from liveness.model.machines import Panel, Seat
 from liveness.model.svm import STORED, Anchors, Projection
 from liveness.training.calibration.footage import Footage
 from liveness.training.solver import Solver
 
 AXES = 8
+SEATS = Seat(0.5), Seat(0.5, stop=4, margin=0.3)
 LOOKS = {"live": (0, 0), "print": (0.8, 0), "screen": (0, 0.8)}
 DOOR = Binding("door", 640, 480, 0, "dlib")
 HAZY = (0.55, 0.1, 0.6, -0.6)
@@ -55,7 +57,7 @@ def made_up_model(template):
     classifier = replace(
         classifier,
         projection=Projection(old.mean, old.scale, old.axes[:AXES]),
-        machine=Solver(anchors, 0.5, 3000.0, 200).machine(np.ones(len(live), bool)),
+        panel=Panel([Solver(anchors, s, 3000.0, 200).machine(np.ones_like(live)) for s in SEATS]),
         penalty=3000.0,
         anchors=anchors,
     )
@@ -65,5 +67,5 @@ def made_up_model(template):
 def accepted(model, kind, camera=HAZY, bound="threshold"):
     """Return the share of new takes' frames that reach a bound."""
     frames = np.concatenate([vectors(kind, camera, seed) for seed in range(900, 910)])
-    scores = model.classifier.machine(frames.astype(np.float32))
+    scores = model.classifier.panel(frames.astype(np.float32))
     return np.mean(scores >= getattr(model.bounds, bound))

@@ -24,7 +24,7 @@ from liveness.training.calibration.footage import Collector, attack_kind
 from liveness.training.calibration.refit import Settings
 
 USUAL = takes("live", "live", "live", "print", "print", "screen", "screen")
-QUICK = Settings(support_vectors=200)
+QUICK = Settings(support_vectors=(200, 200))
 PLAIN = (0, 0)
 
 
@@ -66,7 +66,7 @@ def test_no_kind_passes_more_often_at_either_bound(outcome):
 def test_a_take_is_scored_by_a_fit_that_never_saw_it(base):
     odd = take("live", 7, camera=(0.5, 0.5, -1.5, 1.5, 1.5))
     result = fit(base, [*USUAL, odd])
-    fitted = result.candidate.classifier.machine(odd.vectors.astype(np.float32))
+    fitted = result.candidate.classifier.panel(odd.vectors.astype(np.float32))
     assert result.after.site.scores[-40:].mean() < 0 < 0.5 < fitted.mean()
 
 
@@ -82,7 +82,7 @@ def test_stand_ins_hold_off_a_kind_that_was_not_recorded(base):
     screens_only, far = ("live", "live", "screen", "screen"), (0, 0, 1.2, -1.2, 1.2)
     unseen = vectors("print", far, 5).astype(np.float32)
     with_them, without = (
-        fit(base, takes(*screens_only, camera=far), settings=s).candidate.classifier.machine(unseen)
+        fit(base, takes(*screens_only, camera=far), settings=s).candidate.classifier.panel(unseen)
         for s in (QUICK, replace(QUICK, stand_in_weight=1e-9))
     )
     assert with_them.mean() < min(without.mean() - 0.3, 0)
@@ -98,11 +98,23 @@ def test_without_a_screen_take_nothing_passes_that_did_not_before(base, tmp_path
     save_model(result.model(), tmp_path / "door.npz")
     model = load_model(tmp_path / "door.npz")
     anything = np.random.default_rng(0).normal(0, 0.5, (5000, 8)).astype(np.float32)
-    assert (model.classifier.machine(anything) <= base.classifier.machine(anything) + 1e-3).all()
+    assert (model.classifier.panel(anything) <= base.classifier.panel(anything) + 1e-3).all()
     assert model.bounds.threshold >= base.bounds.threshold
     assert model.bounds.live_bound >= base.bounds.live_bound
     assert accepted(model, "print", leaky) < 0.05 < accepted(base, "print", leaky)
     assert "only makes the door stricter" in display.as_text(result)
+
+
+def test_without_a_print_take_the_original_veto_holds(base):
+    """Here the live takes look like prints, so a refitted veto learns to let prints in."""
+    people = takes("live", "live", seed=1, camera=PLAIN, looks="print")
+    prints, veto = vectors("print", PLAIN, 5).astype(np.float32), base.classifier.panel.machines[1]
+    without, with_one = (
+        fit(base, people + takes("screen", kind, camera=(0.8, 0))).candidate.classifier.panel
+        for kind in ("screen", "print")
+    )
+    assert (without(prints) <= veto(prints) + 1e-3).all()
+    assert (with_one(prints) > veto(prints)).all()
 
 
 def test_max_apcer_only_tightens(base):
@@ -147,7 +159,7 @@ def test_prints_recorded_as_live_are_refused(outcome):
 def test_takes_that_would_open_other_doors_are_refused(base):
     """They are consistent among themselves, so only the anchors show the harm."""
     footage = takes("live", "live", seed=1, camera=PLAIN, looks="print")
-    footage += takes("screen", "screen", camera=(0.8, 0))
+    footage += takes("screen", "print", camera=(0.8, 0))
     result = fit(base, footage, settings=replace(QUICK, site_weight=2))
     with pytest.raises(Refusal, match=r"print among the anchors.*unrecorded people"):
         result.model()
@@ -180,10 +192,11 @@ def test_removing_a_take_leaves_no_trace_of_it(base, outcome):
     removed, direct = fit(outcome.model(), USUAL[1:]), fit(base, USUAL[1:])
     assert not removed.extends
     assert removed.before.bounds == base.bounds
-    machines = [result.model().classifier.machine for result in (removed, direct)]
+    panels = [result.model().classifier.panel for result in (removed, direct)]
     gone = USUAL[0].vectors.astype(np.float32)
-    assert np.array_equal(machines[0].support, machines[1].support)
-    assert np.allclose(machines[0](gone), machines[1](gone), atol=0.01)
+    for one, other in zip(*(panel.machines for panel in panels), strict=True):
+        assert np.array_equal(one.support, other.support)
+    assert np.allclose(panels[0](gone), panels[1](gone), atol=0.01)
 
 
 def test_a_recording_counts_once():
@@ -250,5 +263,5 @@ def test_drift_is_noticed_and_forgotten(base, outcome):
 
 def test_takes_of_no_weight_leave_the_scores_as_they_were(base):
     frames = USUAL[0].vectors.astype(np.float32)
-    machine = fit(base, USUAL, settings=Settings(1e-9, 1e-9, 20)).candidate.classifier.machine
-    assert np.allclose(machine(frames), base.classifier.machine(frames), atol=1e-3)
+    panel = fit(base, USUAL, settings=Settings(1e-9, 1e-9, (20, 20))).candidate.classifier.panel
+    assert np.allclose(panel(frames), base.classifier.panel(frames), atol=1e-3)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,7 +16,7 @@ from liveness.capture.scene import Act, Scene
 from liveness.faces.frame import Frame
 from liveness.faces.pose import TEMPLATE, Pose
 from liveness.faces.regions import REGIONS, Region
-from liveness.features import colours, structure
+from liveness.features import colours, relief, structure
 from liveness.features.crispness import SIDES, crispness
 from liveness.features.recipe import Cue, Describer, Recipe
 
@@ -34,6 +35,8 @@ PINNED = Recipe(
         Cue("lines", "around"),
         Cue("palette", "around", colours="bgr", halvings=2),
         Cue("crispness", "native"),
+        Cue("focus", "face", (3, 4)),
+        Cue("shading", "native", halvings=3),
     ),
 )
 
@@ -99,6 +102,28 @@ def test_crispness_follows_blur_and_not_contrast():
     assert soft > 2 * faint
 
 
+@given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 9), st.sampled_from([1, 20, 256]))
+def test_focus_matches_scipy(rows, columns, side, levels):
+    shape = rows * side + 6, columns * side + 6
+    image = np.random.default_rng(side).integers(0, levels, shape, np.uint8)
+    fine, coarse = (
+        np.abs(image - ndimage.uniform_filter(image.astype(float), size))[3:-3, 3:-3]
+        .reshape(rows, side, columns, side)
+        .mean(axis=(1, 3))
+        for size in (3, 7)
+    )
+    cells = np.array([0.3 * np.log(fine + 0.3), np.log((fine + 0.15) / (coarse + 0.3))])
+    pairs = np.sort([cells, cells[..., ::-1]], axis=0)
+    expected = np.where(np.arange(columns) < columns / 2, *pairs)
+    assert relief.focus(image, (rows, columns)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_shading_follows_the_light_but_not_its_side_or_level():
+    image = np.random.default_rng(0).integers(0, 200, (8, 8), np.uint8)
+    assert relief.shading(image[:, ::-1] + 50) == pytest.approx(relief.shading(image), abs=1e-5)
+    assert relief.shading(np.array([[0, 64], [96, 96]], np.uint8)).tolist() == [[-1, 1], [1, 0]]
+
+
 @pytest.mark.parametrize("lean", [-20, 0, 11])
 def test_a_straight_edge_is_found_in_its_column(lean):
     image = np.full((96, 96), 60, np.uint8)
@@ -133,6 +158,10 @@ def test_lines_stay_in_range_on_any_shape(height, width):
         (structure.upright_lines, (15, 40)),
         (structure.upright_lines, (40, 40, 3)),
         (crispness, (2, 40)),
+        (partial(relief.focus, grid=(4, 4)), (9, 40)),
+        (partial(relief.focus, grid=(4, 4)), (40, 40, 3)),
+        (relief.shading, (8, 7)),
+        (relief.shading, (8, 8, 3)),
         (crispness, (40, 40, 3)),
         (colours.palette, (25, 24, 3)),
     ],

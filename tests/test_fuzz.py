@@ -142,10 +142,14 @@ def stored(scene_model):
     with np.load(scene_model) as file:
         arrays = {name: file[name] for name in file}
     for name in arrays:
-        if name in ("support", "weights") or name.startswith("anchor_"):
+        if name.startswith(("support", "weights", "anchor_")):
             arrays[name] = arrays[name][:3]
-    for name in ("support", "anchor_vectors"):
-        arrays[name] = arrays[name][:, :2]
+        if name.startswith(("support", "anchor_vectors")):
+            arrays[name] = arrays[name][:, :2]
+    header = json.loads(arrays["header"].tobytes())
+    for seat, _ in header["settings"]["machines"]:
+        seat.update(start=0, stop=2)
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     return arrays | {"axes": arrays["axes"][:2]}, Scene([Act("person", 1)]).frame_at(0)
 
 

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from liveness.capture.scene import Act, Scene
 from liveness.errors import LivenessError
+from liveness.faces.frame import Frame
+from liveness.faces.pose import Pose
 from liveness.model.base import Binding
 from liveness.model.file import load_model, save_model, shipped_model_path
-from liveness.model.svm import Machine
+from liveness.model.machines import Machine, Panel, Seat
 
 
 def rewritten(source, target, header=None, **arrays):
@@ -25,9 +28,17 @@ def rewritten(source, target, header=None, **arrays):
 def test_the_machine_reproduces_scikit_learn():
     points = np.random.default_rng(0).normal(size=(200, 6)).astype(np.float32)
     svc = SVC(gamma=0.3).fit(points, points[:, 0] * points[:, 1] > 0)
-    machine = Machine(svc.support_vectors_, svc.dual_coef_[0], svc.intercept_[0], 0.3)
+    machine = Machine(svc.support_vectors_, svc.dual_coef_[0], svc.intercept_[0], Seat(0.3))
     assert machine(points) == pytest.approx(svc.decision_function(points), abs=1e-4)
     assert machine(points[3]) == pytest.approx(machine(points)[3], abs=1e-5)
+
+
+def test_each_machine_sees_its_own_components_and_the_lowest_score_counts():
+    seats = Seat(1, stop=2), Seat(1, start=2)
+    panel = Panel([Machine(np.zeros((1, 2)), np.ones(1), 0.0, seat) for seat in seats])
+    vectors = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [1, 0, 1, 1]], np.float32)
+    assert panel(vectors) == pytest.approx(np.exp([0, -1, -1, -2]))
+    assert panel(vectors[2]) == pytest.approx(np.exp(-1))
 
 
 def test_a_saved_model_comes_back_whole(scene_model, tmp_path):
@@ -45,6 +56,16 @@ def test_the_shipped_model_is_small_and_has_the_core_regions():
     cues = model.classifier.recipe.cues
     assert {cue.region for cue in cues if cue.kind == "lbp"} >= {"wide_face", "eyes", "nose"}
     assert model.bounds.live_bound > model.bounds.threshold
+
+
+def test_the_shipped_veto_is_blind_to_what_lies_beyond_the_head():
+    classifier = load_model(shipped_model_path()).classifier
+    image, pose = Scene([Act("person", 1)]).frame_at(0), Pose(320 + 200j, 50)
+    head, walled = np.s_[120:320, 220:420], np.full_like(image, 40)
+    walled[head] = image[head]
+    vectors = np.array([classifier.judge(Frame(each), pose)[1] for each in (image, walled)])
+    main, veto = (np.ptp(machine(vectors)) for machine in classifier.panel.machines)
+    assert veto < 0.005 and main > 0.05
 
 
 def test_a_failed_write_keeps_the_old_file(scene_model, tmp_path, monkeypatch):
@@ -65,8 +86,9 @@ def test_a_failed_write_keeps_the_old_file(scene_model, tmp_path, monkeypatch):
         ({"header": {"kind": "forest"}}, "forest"),
         ({"header": {"bounds": {"threshold": 1, "live_bound": 0}}}, "below the threshold"),
         ({"mean": np.zeros(3)}, "'mean' does not fit"),
-        ({"weights": np.array([np.nan])}, "finite"),
-        ({"weights": np.array([print], object)}, "allow_pickle"),
+        ({"support1": np.zeros((3, 5))}, "'support1' does not fit"),
+        ({"weights0": np.array([np.nan])}, "finite"),
+        ({"weights0": np.array([print], object)}, "allow_pickle"),
     ],
 )
 def test_a_model_that_does_not_add_up_is_refused(scene_model, tmp_path, change, message):

@@ -13,6 +13,7 @@ from liveness.faces.frame import Frame
 from liveness.faces.landmarks import align
 from liveness.faces.regions import REGIONS
 from liveness.model.file import load_model
+from liveness.model.machines import Seat
 from liveness.model.svm import Anchors
 from liveness.training import metrics
 from liveness.training.augment import another_camera, mirror, streamed
@@ -38,11 +39,22 @@ def blobs(count=300):
 
 def test_the_solver_agrees_with_kernel_ridge_regression():
     samples = blobs()
-    machine = Solver(samples, 0.5, 300, 300).machine(np.ones(300, bool))
+    machine = Solver(samples, Seat(0.5), 300, 300).machine(np.ones(300, bool))
     targets = np.where(samples.live, 1, -1) - machine.intercept
     ridge = KernelRidge(alpha=1, kernel="rbf", gamma=0.5).fit(samples.vectors, targets)
     expected = ridge.predict(samples.vectors) + machine.intercept
     assert machine(samples.vectors) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_margin_lifts_the_machine_and_its_left_out_scores_alike():
+    samples, rows = blobs(), np.ones(300, bool)
+    plain, lifted = (Solver(samples, Seat(0.5, margin=m), 300, 80) for m in (0, 0.3))
+    gain = lifted.machine(rows)(samples.vectors) - plain.machine(rows)(samples.vectors)
+    assert gain == pytest.approx(0.3, abs=1e-4)
+    gain = lifted.left_out_scores(samples.groups, rows) - plain.left_out_scores(
+        samples.groups, rows
+    )
+    assert gain == pytest.approx(0.3, abs=1e-4)
 
 
 def test_a_folds_own_labels_do_not_reach_its_left_out_scores():
@@ -50,7 +62,7 @@ def test_a_folds_own_labels_do_not_reach_its_left_out_scores():
     inside = samples.groups == 0
     swapped = Anchors(**vars(samples) | {"kinds": np.where(samples.live ^ inside, "live", "print")})
     honest, fooled = (
-        Solver(s, 0.5, 300, 80).left_out_scores(s.groups, rows) for s in (samples, swapped)
+        Solver(s, Seat(0.5), 300, 80).left_out_scores(s.groups, rows) for s in (samples, swapped)
     )
     assert honest[inside] == pytest.approx(fooled[inside], abs=1e-3)
     assert np.abs(honest - fooled)[~inside].mean() > 0.2

@@ -14,24 +14,24 @@ import numpy as np
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
-from liveness.features import histograms, structure
+from liveness.features import histograms, relief, structure
 from liveness.features.colours import palette
 from liveness.features.crispness import crispness
 from liveness.images import Array, Image
 from liveness.kernels.tape import Tape
 
 Blocks = Annotated[int, msgspec.Meta(ge=1, le=8)]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=100)]
 
 _COLOURS = {"grey": cv2.COLOR_BGR2GRAY, "ycrcb": cv2.COLOR_BGR2YCrCb, "hsv": cv2.COLOR_BGR2HSV_FULL}
 _HALF = {"fx": 0.5, "fy": 0.5, "interpolation": cv2.INTER_AREA}
 _LOG_LEVELS = (np.log1p(np.arange(256) / 12) / np.log1p(255 / 12) * 255).astype(np.uint8)
-"""Edges are measured on the levels' logarithm, so that exposure changes them little."""
 
 
 class Cue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One family of features. `grid`, `radius`, `uniform` and `overlap` are for `lbp`."""
+    """One family of features. `grid` is for `lbp` and `focus`; `radius` to `overlap` for `lbp`."""
 
-    kind: Literal["lbp", "bands", "crispness", "lines", "palette"]
+    kind: Literal["lbp", "bands", "crispness", "focus", "lines", "palette", "shading"]
     region: str
     grid: tuple[Blocks, Blocks] = (1, 1)
     colours: Literal["grey", "ycrcb", "hsv", "bgr"] = "grey"
@@ -40,8 +40,10 @@ class Cue(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     overlap: bool = False
     halvings: Annotated[int, msgspec.Meta(ge=0, le=3)] = 0
     """How often the region's pixels are first averaged two by two."""
-    weight: Annotated[float, msgspec.Meta(gt=0, le=100)] = 1.0
+    weight: Weight = 1.0
     """The family's spread beside the others', when a model is fitted."""
+    veto_weight: Weight = 0.0
+    """The same for a second machine, which sees only these cues and can only lower a score."""
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -100,10 +102,17 @@ def _lbp(image: Image, cue: Cue, tape: Tape) -> Array:
     return histograms.multi_block_lbp(image, cue.grid, cue.uniform, cue.radius, cue.overlap, tape)
 
 
+def _logarithm(image: Image, tape: Tape) -> Image:
+    """Exposure changes differences of these levels little."""
+    return tape.opencv(cv2.LUT, image, _LOG_LEVELS)
+
+
 _CUES: dict[str, Callable[[Image, Cue, Tape], Array]] = {
     "lbp": _lbp,
     "bands": lambda image, _, tape: structure.bands(image, tape),
     "crispness": lambda image, _, tape: crispness(image, tape),
-    "lines": lambda image, _, tape: structure.lines(tape.opencv(cv2.LUT, image, _LOG_LEVELS), tape),
+    "focus": lambda image, cue, tape: relief.focus(_logarithm(image, tape), cue.grid, tape),
+    "lines": lambda image, _, tape: structure.lines(_logarithm(image, tape), tape),
     "palette": lambda image, _, tape: palette(image, tape),
+    "shading": lambda image, _, tape: relief.shading(_logarithm(image, tape), tape),
 }

@@ -1,4 +1,4 @@
-"""Projection and RBF support vector machine, scored with NumPy alone."""
+"""Projection and support vector machines, scored with NumPy alone."""
 
 import math
 from dataclasses import dataclass, fields
@@ -14,6 +14,7 @@ from liveness.features.recipe import Describer, Recipe
 from liveness.images import Array
 from liveness.kernels._projection import project
 from liveness.model.base import Finite
+from liveness.model.machines import Machine, Panel, Seat
 
 STORED = np.float16
 """Fitting rounds to this type first, so a model scores the same before and after it is saved."""
@@ -72,63 +73,20 @@ class Anchors:
         return Anchors(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
-class Ceiling(msgspec.Struct, frozen=True):
-    """A machine's first support vectors, as a machine of their own that it never scores above."""
-
-    count: Annotated[int, msgspec.Meta(ge=0)]
-    intercept: Finite
-
-
-class Machine:
-    """The decision function, sum of weight * exp(-gamma * distance^2) plus an intercept."""
-
-    def __init__(
-        self,
-        support: Array,
-        weights: Array,
-        intercept: float,
-        gamma: float,
-        ceiling: Ceiling | None = None,
-    ) -> None:
-        self.support, self.weights = support.astype(np.float32), weights.astype(np.float32)
-        self.intercept, self.gamma, self.ceiling = intercept, gamma, ceiling
-        self._lengths = np.einsum("ij,ij->i", self.support, self.support)
-
-    def __call__(self, vectors: Array) -> Array:
-        """Score one vector, or a row of scores for rows of vectors."""
-        kernel = self.kernel(vectors)
-        scores = kernel @ self.weights + self.intercept
-        if self.ceiling:
-            first = slice(self.ceiling.count)
-            most = kernel[..., first] @ self.weights[first] + self.ceiling.intercept
-            scores = np.minimum(scores, most)
-        return np.asarray(scores)
-
-    def kernel(self, vectors: Array) -> Array:
-        exponent: Array = vectors @ self.support.T
-        exponent *= 2
-        exponent -= self._lengths
-        exponent -= (vectors * vectors).sum(axis=-1, keepdims=True)
-        exponent *= self.gamma
-        np.exp(exponent, out=exponent)
-        return exponent
-
-
 class _Settings(msgspec.Struct):
     recipe: Recipe
-    gamma: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
-    intercept: Finite
+    machines: Annotated[list[tuple[Seat, Finite]], msgspec.Meta(min_length=1, max_length=8)]
+    """Each one's seat and intercept. Its arrays' names end in its index."""
     penalty: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
-    ceiling: Ceiling | None = None
 
 
 @dataclass(frozen=True)
 class SvmClassifier:
-    """Multi-block LBP and the other cues, then PCA and an RBF SVM."""
+    """Multi-block LBP and the other cues, then PCA and RBF SVMs."""
 
     recipe: Recipe
     projection: Projection
-    machine: Machine
+    panel: Panel
     penalty: float
     """The SVM's C, which multiplies each anchor's weight."""
     anchors: Anchors
@@ -140,19 +98,17 @@ class SvmClassifier:
 
     def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
         vector = self.projection.of_one(self._describe(frame, pose))
-        return float(self.machine(vector)), vector
+        return float(self.panel(vector)), vector
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        machine = self.machine
-        settings = _Settings(
-            self.recipe, machine.gamma, machine.intercept, self.penalty, machine.ceiling
-        )
+        machines = self.panel.machines
+        settings = _Settings(self.recipe, [(m.seat, m.intercept) for m in machines], self.penalty)
         return msgspec.to_builtins(settings), {
             "mean": self.projection.mean,
             "scale": self.projection.scale,
             "axes": self.projection.axes.astype(STORED),
-            "support": self.machine.support.astype(STORED),
-            "weights": self.machine.weights,
+            **{f"support{index}": m.support.astype(STORED) for index, m in enumerate(machines)},
+            **{f"weights{index}": m.weights for index, m in enumerate(machines)},
             **{f"anchor_{name}": array for name, array in vars(self.anchors).items()},
             "anchor_vectors": self.anchors.vectors.astype(STORED),
         }
@@ -161,30 +117,29 @@ class SvmClassifier:
     def from_stored(cls, stored: dict[str, Any], arrays: dict[str, Array]) -> "SvmClassifier":
         """Raises ValueError or KeyError unless all the parts fit together."""
         settings = msgspec.convert(stored, _Settings)
-        features, components = sum(settings.recipe.sizes()), arrays["support"].shape[-1]
-        samples = len(arrays["anchor_vectors"])
+        features = sum(settings.recipe.sizes())
+        samples, components = arrays["anchor_vectors"].shape
         shapes = {
             "mean": (features,),
             "scale": (features,),
             "axes": (components if len(arrays["axes"]) or components != features else 0, features),
-            "support": (len(arrays["weights"]), components),
-            "weights": (len(arrays["support"]),),
             "anchor_vectors": (samples, components),
             **{f"anchor_{name}": (samples,) for name in ("kinds", "groups", "weights", "opinions")},
         }
+        for index, (seat, _) in enumerate(settings.machines):
+            count, seen = len(arrays[f"weights{index}"]), seat.view(np.empty(components)).size
+            shapes |= {f"support{index}": (count, seen), f"weights{index}": (count,)}
         for name, shape in shapes.items():
             if arrays[name].shape != shape or (arrays[name].dtype.kind == "U") != ("kinds" in name):
                 raise ValueError(f"its array '{name}' does not fit the rest")
+        machines = [
+            Machine(arrays[f"support{index}"], arrays[f"weights{index}"], intercept, seat)
+            for index, (seat, intercept) in enumerate(settings.machines)
+        ]
         return cls(
             settings.recipe,
             Projection(*(arrays[name].astype(np.float32) for name in ("mean", "scale", "axes"))),
-            Machine(
-                arrays["support"],
-                arrays["weights"],
-                settings.intercept,
-                settings.gamma,
-                settings.ceiling,
-            ),
+            Panel(machines),
             settings.penalty,
             Anchors(*(arrays[f"anchor_{each.name}"] for each in fields(Anchors))),
         )

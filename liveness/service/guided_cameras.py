@@ -75,8 +75,8 @@ class DaemonSource:
             vector = np.frombuffer(face.vector, np.float32)
             score = face.score - (fusion.weight * face.opinion if fusion else 0)
             if face.vector and (
-                vector.shape != classifier.machine.support.shape[1:]
-                or abs(float(classifier.machine(vector)) - score) > 0.01
+                vector.shape != classifier.anchors.vectors.shape[1:]
+                or abs(float(classifier.panel(vector)) - score) > 0.01
             ):
                 raise LivenessError(
                     "The daemon's model is not the one on disk. Restart the daemon and begin again."

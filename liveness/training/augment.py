@@ -80,6 +80,11 @@ def mirror(image: Image, pose: Pose) -> tuple[Image, Pose]:
     return cv2.flip(image, 1), Pose.of_landmarks(points)
 
 
+def as_pairs(points: Array) -> Array:
+    """Turn complex points into the rows of x and y that OpenCV takes."""
+    return np.stack([points.real, points.imag], axis=1).astype(np.float32)
+
+
 def tone(
     image: Image, gain: Array | float, gamma: float, black: Array | float, white: Array | float
 ) -> Image:

@@ -10,21 +10,23 @@ from liveness.errors import LivenessError
 from liveness.features.recipe import Recipe
 from liveness.images import Array
 from liveness.model.base import Bounds, Fusion, Model
+from liveness.model.machines import Panel, Seat
 from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
 from liveness.training import metrics
 from liveness.training.folds import group_takes
 from liveness.training.samples import SHARES, Samples
-from liveness.training.solver import Solver
+from liveness.training.solver import SUPPORT_VECTORS, Solver
 from liveness.training.takes import Take
 
-COMPONENTS = 112
-SUPPORT_VECTORS = 1000
+COMPONENTS = 112, 96
+MARGINS = 0.0, 0.5
+"""Both are for the main machine and for the veto."""
 PENALTY = 10_000.0
 GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound, unless another is given."""
-ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.065, 0.02
+ALONE_LIVE_APCER, FUSED_LIVE_APCER = 0.065, 0.03
 """Those shares for a camera that was never seen, chosen by replaying attempts."""
 MIN_GAP = 0.05
 MOST_ANCHORS = 12_000
@@ -44,15 +46,14 @@ def fit_model(
     groups = numbers[np.searchsorted(seen, samples.takes)]
     cameras = np.unique([take.camera for take in takes], return_inverse=True)[1][samples.takes]
     weights = sample_weights(samples, cameras)
-    projection = fit_projection(samples.features, weights, recipe)
+    projection, seats = fit_projection(samples.features, weights, recipe)
     vectors = np.concatenate([projection(part) for part in np.array_split(samples.features, 16)])
     everything = Anchors(vectors.astype(STORED), samples.kinds, groups, weights, samples.opinions)
-    solver, rows = Solver(everything, GAMMA, PENALTY, SUPPORT_VECTORS), np.ones(len(groups), bool)
-    scores = solver.left_out_scores(groups % _MOST_FOLDS, rows)
+    panel, scores = _fit_panel(everything, seats)
     real = samples.real
     left_out = _LeftOut(scores[real], samples.opinions[real], samples.live[real], weights[real])
     bounds, fusion = left_out.bounds(0.0), left_out.fusion()
-    classifier = SvmClassifier(recipe, projection, solver.machine(rows), PENALTY, _thin(everything))
+    classifier = SvmClassifier(recipe, projection, panel, PENALTY, _thin(everything))
     notes = {
         "left_out": unit,
         "groups": len(set(groups)),
@@ -62,6 +63,16 @@ def fit_model(
     if fusion:
         notes["eer_with_second_opinion"] = left_out.eer(fusion.weight)
     return Model(classifier, bounds, fusion, notes=notes)
+
+
+def _fit_panel(samples: Anchors, seats: Sequence[Seat]) -> tuple[Panel, Array]:
+    """Also return each sample's score from a panel that never saw its group."""
+    rows, machines, scores = np.ones(len(samples.groups), bool), [], []
+    for seat, support_vectors in zip(seats, SUPPORT_VECTORS, strict=False):
+        solver = Solver(samples, seat, PENALTY, support_vectors)
+        machines.append(solver.machine(rows))
+        scores.append(solver.left_out_scores(samples.groups % _MOST_FOLDS, rows))
+    return Panel(machines), np.min(scores, axis=0)
 
 
 def sample_weights(samples: Samples, cameras: Array) -> Array:
@@ -80,8 +91,10 @@ def sample_weights(samples: Samples, cameras: Array) -> Array:
     return weights
 
 
-def fit_projection(features: Array, weights: Array, recipe: Recipe) -> Projection:
-    """Scale each cue's features to the spread of its weight, then keep the principal components."""
+def fit_projection(
+    features: Array, weights: Array, recipe: Recipe
+) -> tuple[Projection, list[Seat]]:
+    """For each machine, scale the cues to the spreads of their weights and keep the components."""
     family_sizes = recipe.sizes()
     odds = weights.astype(np.float64)
     count = min(_PCA_SAMPLES, 4 * len(odds))
@@ -90,13 +103,17 @@ def fit_projection(features: Array, weights: Array, recipe: Recipe) -> Projectio
     variances = np.add.reduceat(drawn.var(axis=0), np.cumsum([0, *family_sizes[:-1]]))
     if not variances.all():
         raise LivenessError("the frames are all alike; record takes with a moving face")
-    scale = np.repeat([cue.weight for cue in recipe.cues] / np.sqrt(variances), family_sizes)
-    pca = PCA(min(COMPONENTS, *features.shape), svd_solver="randomized", random_state=0)
-    pca.fit((drawn - mean) * scale)
-    scale /= np.sqrt(pca.explained_variance_.sum())
-    return Projection(
-        mean, scale.astype(np.float32), pca.components_.astype(STORED).astype(np.float32)
-    )
+    scale = np.repeat(variances**-0.5, family_sizes).astype(np.float32)
+    spreads = np.array([(cue.weight, cue.veto_weight) for cue in recipe.cues], np.float32).T
+    axes, seats = np.empty((0, len(mean)), np.float32), []
+    for own, most, margin in zip(spreads, COMPONENTS, MARGINS, strict=True):
+        if own.any():
+            spread = np.repeat(own, family_sizes)
+            pca = PCA(min(most, *features.shape), svd_solver="randomized", random_state=0)
+            pca.fit((drawn - mean) * scale * spread)
+            seats.append(Seat(GAMMA, len(axes), len(axes) + pca.n_components_, margin))
+            axes = np.r_[axes, pca.components_ * spread / pca.explained_variance_.sum() ** 0.5]
+    return Projection(mean, scale, axes.astype(STORED).astype(np.float32)), seats
 
 
 def bounds_from(

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.images import Array, Image
-from liveness.training.augment import saturate, tone
+from liveness.training.augment import as_pairs, saturate, tone
 
 _EYE_PIXELS = 56
 
@@ -106,7 +106,7 @@ def _hold_up(picture: _Picture, room: Image, holder: Pose, rng: Generator) -> tu
     centre = holder.centre + holder.size * complex(*rng.normal(0, 0.4, 2))
     placed = centre + turn * (corners - picture.pose.centre)
     placed += abs(turn) * width * 0.025 * (rng.normal(size=4) + 1j * rng.normal(size=4))
-    matrix = cv2.getPerspectiveTransform(_as_pairs(corners), _as_pairs(placed))
+    matrix = cv2.getPerspectiveTransform(as_pairs(corners), as_pairs(placed))
     view = room.copy()
     cv2.warpPerspective(
         picture.image, matrix, view.shape[1::-1], view, borderMode=cv2.BORDER_TRANSPARENT
@@ -122,15 +122,11 @@ def _hold_up(picture: _Picture, room: Image, holder: Pose, rng: Generator) -> tu
         for finger in range(rng.integers(1, 5)):
             tip = first + along * thick * (2 * finger + 1j * rng.uniform(-0.5, 1))
             ends = (
-                _as_pairs(np.array([tip, tip - along * thick * (6j + rng.normal())]))
+                as_pairs(np.array([tip, tip - along * thick * (6j + rng.normal())]))
                 .astype(int)
                 .tolist()
             )
             colour = np.multiply(skin, rng.uniform(0.7, 1.2)).tolist()
             cv2.line(view, ends[0], ends[1], colour, max(int(2 * thick), 1), cv2.LINE_AA)
-    points = cv2.perspectiveTransform(_as_pairs(np.array(picture.pose.points))[None], matrix)[0]
+    points = cv2.perspectiveTransform(as_pairs(np.array(picture.pose.points))[None], matrix)[0]
     return cv2.GaussianBlur(view, (3, 3), 0.5), Pose.of_landmarks([complex(*p) for p in points])
-
-
-def _as_pairs(points: Array) -> Array:
-    return np.stack([points.real, points.imag], axis=1).astype(np.float32)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from liveness.faces.pose import Pose
 from liveness.images import Array, Image
+from liveness.training.augment import as_pairs
 
 _CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
 _ROUND = np.exp(1j * np.linspace(0, 2 * np.pi, 20))
@@ -53,5 +54,5 @@ def _wall(own: Image, eye_distance: float, rng: Generator) -> Image:
 
 
 def _fill(image: Image, corners: Array, colour: list[float] | int) -> None:
-    pairs = np.stack([corners.real, corners.imag], axis=1) * 2**_FRACTION_BITS
+    pairs = as_pairs(corners) * 2**_FRACTION_BITS
     cv2.fillPoly(image, [pairs.astype(np.int32)], colour, cv2.LINE_AA, _FRACTION_BITS)

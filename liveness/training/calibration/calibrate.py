@@ -112,13 +112,13 @@ class _Trial:
 
     def without_calibration(self) -> Side:
         bounds = self._in_force(*self.contents.uncalibrated_bounds)
-        site = self.frames(score_all(self.contents.uncalibrated_machine, self.refit.site.vectors))
+        site = self.frames(score_all(self.contents.uncalibrated_panel, self.refit.site.vectors))
         return Side(site, bounds, self.anchors(self.refit.left_out_anchors(False)).shares(bounds))
 
     def calibration_in_use(self) -> Side:
         contents, notes = self.contents, self.contents.notes
         assert notes
-        site = self.frames(score_all(contents.classifier.machine, self.refit.site.vectors))
+        site = self.frames(score_all(contents.classifier.panel, self.refit.site.vectors))
         # The machine has seen its own takes, so they count as they did when they were left out.
         kept = {take.id: note for take, note in zip(contents.takes, notes.takes, strict=True)}
         for group, take in enumerate(self.takes, SITE_GROUPS_FROM):
@@ -134,13 +134,12 @@ class _Trial:
             for group, t in enumerate(self.takes, SITE_GROUPS_FROM)
         ]
         bounds, fusion = contents.uncalibrated_bounds
-        original = contents.uncalibrated_machine
-        base = len(original.support), original.intercept, bounds, fusion
-        notes = Notes(takes, after.anchor_shares, max_apcer, *base)
+        original = [(len(m.support), m.intercept) for m in contents.uncalibrated_panel.machines]
+        notes = Notes(takes, after.anchor_shares, max_apcer, original, bounds, fusion)
         return Model(
             replace(
                 contents.classifier,
-                machine=self.refit.machine(),
+                panel=self.refit.panel(),
                 anchors=joined([contents.base, site]),
             ),
             bounds if self.fusion else after.bounds,

@@ -15,7 +15,8 @@ from liveness.errors import LivenessError
 from liveness.images import Array
 from liveness.model.base import Bounds, Fusion, Model
 from liveness.model.drift import SITE_GROUPS_FROM
-from liveness.model.svm import Anchors, Machine, SvmClassifier
+from liveness.model.machines import Machine, Panel
+from liveness.model.svm import Anchors, SvmClassifier
 from liveness.training.calibration.footage import Footage
 
 NOTE = "calibration"
@@ -37,9 +38,8 @@ class Notes(msgspec.Struct, frozen=True):
     takes: list[TakeNote]
     anchor_shares: Shares
     max_apcer: float | None
-    base_support: int
-    """How many of the machine's first support vectors are those of the uncalibrated one."""
-    base_intercept: float
+    base_machines: list[tuple[int, float]]
+    """The uncalibrated panel: a count of each machine's first support vectors, and an intercept."""
     base_bounds: Bounds
     base_fusion: Fusion | None
     format: Literal[1] = 1
@@ -76,14 +76,11 @@ class Contents:
         return cls(model, classifier, base, notes, takes)
 
     @property
-    def uncalibrated_machine(self) -> Machine:
-        machine = self.classifier.machine
+    def uncalibrated_panel(self) -> Panel:
         if self.notes is None:
-            return machine
-        first = slice(self.notes.base_support)
-        return Machine(
-            machine.support[first], machine.weights[first], self.notes.base_intercept, machine.gamma
-        )
+            return self.classifier.panel
+        pairs = zip(self.classifier.panel.machines, self.notes.base_machines, strict=False)
+        return Panel([Machine(m.support[:n], m.weights[:n], b, m.seat) for m, (n, b) in pairs])
 
     @property
     def uncalibrated_bounds(self) -> tuple[Bounds, Fusion | None]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from liveness.images import Array
 from liveness.model.drift import SITE_GROUPS_FROM
-from liveness.model.svm import STORED, Anchors, Ceiling, Machine
+from liveness.model.machines import Machine, Panel
+from liveness.model.svm import STORED, Anchors
 from liveness.training.calibration.contents import Contents, as_anchors, joined
 from liveness.training.calibration.footage import Footage, is_print
 from liveness.training.folds import evenly
-from liveness.training.solver import Solver
+from liveness.training.solver import SUPPORT_VECTORS, Solver
 from liveness.training.takes import LIVE
 
 _TAKE_FOLDS, _ANCHOR_FOLDS = 4, 3
@@ -30,11 +32,11 @@ class Settings:
     site_weight: float = 0.3
     stand_in_weight: float = 0.003
     """For each kind of attack that the model knows and nobody recorded."""
-    support_vectors: int = 1000
+    support_vectors: tuple[int, ...] = SUPPORT_VECTORS
 
 
 class Refit:
-    """Fits for one set of takes. Scores are the machine's alone, without a second opinion."""
+    """Fits for one set of takes. Scores are the panel's alone, without a second opinion."""
 
     def __init__(self, contents: Contents, takes: Sequence[Footage], settings: Settings) -> None:
         self._base, self._take_folds = contents.base, _take_folds(takes)
@@ -54,42 +56,63 @@ class Refit:
         ]
         samples = joined([self._base, fitted, *varied, *stand_ins])
         self._groups = samples.groups
-        classifier = contents.classifier
-        self._solver = Solver(
-            samples, classifier.machine.gamma, classifier.penalty, settings.support_vectors
-        )
-        self._original = contents.uncalibrated_machine
-        self._anchors_alone = self._solver.machine(self._groups < SITE_GROUPS_FROM)
+        penalty, originals = contents.classifier.penalty, contents.uncalibrated_panel.machines
+        self._menders = [
+            _Mender(original, Solver(samples, original.seat, penalty, count), self._groups)
+            for original, count in zip(originals, settings.support_vectors, strict=False)
+        ]
+        unprinted = any(map(is_print, known)) and not any(map(is_print, recorded))
+        self._kept = slice(0 if self.only_stricter else 1 if unprinted else len(originals), None)
+        """The original machines that stay on the panel, so that no score rises above theirs."""
 
-    def machine(self) -> Machine:
-        return self._corrected(self._solver.machine(np.ones(len(self._groups), bool)))
+    def panel(self, rows: Array | None = None) -> Panel:
+        rows = np.ones(len(self._groups), bool) if rows is None else rows
+        kept = [mender.original for mender in self._menders[self._kept]]
+        return Panel([mender.mended(rows) for mender in self._menders] + kept)
 
     def left_out_takes(self) -> Array:
         """Score each of the door's frames with a fit that never saw its take."""
         scores = np.empty(len(self.site.groups))
         folds = self._take_folds[self.site.groups - SITE_GROUPS_FROM]
         for inside in np.unique(folds)[:, None] == folds:
-            machine = self._solver.machine(~np.isin(self._groups, self.site.groups[inside]))
-            scores[inside] = score_all(self._corrected(machine), self.site.vectors[inside])
+            panel = self.panel(~np.isin(self._groups, self.site.groups[inside]))
+            scores[inside] = score_all(panel, self.site.vectors[inside])
         return scores
 
     def left_out_anchors(self, calibrated: bool = True) -> Array:
         """Score each of the model's own anchors with a fit that never saw its camera."""
-        scores, folds = np.empty(len(self._base.groups)), _anchor_folds(self._base)
-        rows = (self._groups < SITE_GROUPS_FROM) | calibrated
+        scores = self._uncalibrated_anchors
+        if calibrated:
+            scores = np.r_[self._anchors(np.ones(len(self._groups), bool)), scores[self._kept]]
+        return np.asarray(scores.min(axis=0))
+
+    @cached_property
+    def _uncalibrated_anchors(self) -> Array:
+        return self._anchors(self._groups < SITE_GROUPS_FROM)
+
+    def _anchors(self, rows: Array) -> Array:
+        """Return a row of left-out scores for each machine, fitted to these samples."""
+        folds = _anchor_folds(self._base)
+        scores = np.empty((len(self._menders), len(folds)))
         for inside in np.unique(folds)[:, None] == folds:
-            machine = self._solver.machine(rows & ~np.isin(self._groups, self._base.groups[inside]))
-            scores[inside] = score_all(machine, self._base.vectors[inside])
-        if calibrated and self.only_stricter:
-            return np.minimum(scores, self.left_out_anchors(calibrated=False))
+            others = rows & ~np.isin(self._groups, self._base.groups[inside])
+            for row, mender in zip(scores, self._menders, strict=True):
+                row[inside] = score_all(mender.solver.machine(others), self._base.vectors[inside])
         return scores
 
-    def _corrected(self, refitted: Machine) -> Machine:
-        """Add to the original machine only the difference that the takes make.
 
-        The anchors are a part of its samples, so a refit on them alone is a little worse than it.
-        """
-        original, alone = self._original, self._anchors_alone
+class _Mender:
+    """Adds to one original machine only the difference that the takes make.
+
+    The anchors are a part of its samples, so a refit on them alone is a little worse than it.
+    """
+
+    def __init__(self, original: Machine, solver: Solver, groups: Array) -> None:
+        self.original, self.solver = original, solver
+        self._alone = solver.machine(groups < SITE_GROUPS_FROM)
+
+    def mended(self, rows: Array) -> Machine:
+        original, refitted, alone = self.original, self.solver.machine(rows), self._alone
         both = np.concatenate([refitted.support, alone.support])
         support, index = np.unique(both, axis=0, return_inverse=True)
         weights = np.bincount(index.ravel(), np.concatenate([refitted.weights, -alone.weights]))
@@ -97,15 +120,14 @@ class Refit:
             np.concatenate([original.support, support]),
             np.concatenate([original.weights, weights]),
             original.intercept + refitted.intercept - alone.intercept,
-            original.gamma,
-            Ceiling(len(original.support), original.intercept) if self.only_stricter else None,
+            original.seat,
         )
 
 
-def score_all(machine: Machine, vectors: Array) -> Array:
+def score_all(judge: Machine | Panel, vectors: Array) -> Array:
     """Score in pieces, so that the kernel's memory does not grow with the frames."""
     pieces = np.array_split(vectors.astype(np.float32), len(vectors) // _PIECE + 1)
-    return np.concatenate([machine(piece) for piece in pieces]).astype(np.float64)
+    return np.concatenate([judge(piece) for piece in pieces]).astype(np.float64)
 
 
 def _take_weights(takes: Sequence[Footage]) -> Array:

@@ -30,7 +30,8 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
     """Add cues to the core while that separates the classes better on left-out sessions.
 
     Their varied copies are scored too, since two sessions show little of how a third may differ.
-    That is done with and without augmentation, and the better of both is returned.
+    That is done with and without augmentation, and the better of both is returned. The veto keeps
+    its cues.
     """
     recipe = sampling.recipe
     families = np.split(samples.features, np.cumsum(recipe.sizes())[:-1], axis=1)
@@ -51,7 +52,7 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
         return _Trial(cues, augment, separation(scores[tested], samples.live[tested]))
 
     def grown(start: _Trial) -> _Trial:
-        unused = [cue for cue in range(len(scaled)) if cue not in start.cues]
+        unused = [n for n, cue in enumerate(recipe.cues) if cue.weight and n not in start.cues]
         trials = [start, *(trial((*start.cues, cue), start.augment) for cue in unused)]
         best = max(trials, key=lambda each: each.separation)
         return start if best is start else grown(best)
@@ -59,7 +60,12 @@ def choose_cues(takes: Sequence[Take], samples: Samples, sampling: Sampling) -> 
     core = tuple(index for index, cue in enumerate(recipe.cues) if cue in CORE)
     ends = [grown(trial(core, augment)) for augment in (False, True)]
     best = max(ends, key=lambda each: each.separation)
-    chosen = msgspec.structs.replace(recipe, cues=tuple(recipe.cues[c] for c in sorted(best.cues)))
+    cues = [
+        cue if index in best.cues else msgspec.structs.replace(cue, weight=0)
+        for index, cue in enumerate(recipe.cues)
+        if index in best.cues or cue.veto_weight
+    ]
+    chosen = msgspec.structs.replace(recipe, cues=tuple(cues))
     return replace(sampling, recipe=chosen, augment=best.augment)
 
 

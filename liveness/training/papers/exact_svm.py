@@ -6,7 +6,8 @@ from sklearn.svm import SVC
 
 from liveness.errors import LivenessError
 from liveness.images import Array
-from liveness.model.svm import STORED, Machine, Projection
+from liveness.model.machines import Machine, Seat
+from liveness.model.svm import STORED, Projection
 from liveness.training.papers.folds import require_both_classes
 
 VARIANCE = 0.95
@@ -24,7 +25,7 @@ class ExactSvm:
     def __init__(self, features: Array, live: Array, pca: bool) -> None:
         self.projection, self._live = _fit_projection(features, pca), live
         self.vectors = self.projection(features).astype(STORED).astype(np.float32)
-        self._kernel = Machine(self.vectors, np.zeros(0), 0.0, GAMMA).kernel(self.vectors)
+        self._kernel = Machine(self.vectors, np.zeros(0), 0.0, Seat(GAMMA)).kernel(self.vectors)
         self.machine = self._fit(np.arange(len(live)))[0]
 
     def __call__(self, features: Array) -> Array:
@@ -47,7 +48,7 @@ class ExactSvm:
         svm.fit(self._kernel[np.ix_(rows, rows)], self._live[rows])
         support = rows[svm.support_]
         weights, intercept = svm.dual_coef_[0], float(svm.intercept_[0])
-        return Machine(self.vectors[support], weights, intercept, GAMMA), support
+        return Machine(self.vectors[support], weights, intercept, Seat(GAMMA)), support
 
 
 def _fit_projection(features: Array, pca: bool) -> Projection:

@@ -11,6 +11,7 @@ import numpy as np
 
 from liveness.images import Array
 from liveness.model.base import Model
+from liveness.model.machines import Panel
 from liveness.model.svm import STORED, Anchors, SvmClassifier
 from liveness.training import metrics
 from liveness.training.datasets.base import Split
@@ -83,7 +84,7 @@ def train(faces: Faces, configuration: Configuration, together: Sequence[Sequenc
     anchors = Anchors(vectors, kinds, folds[kept], weights, np.zeros_like(weights))
     penalty = PENALTY * len(rows)
     return Model(
-        SvmClassifier(configuration.recipe, svm.projection, svm.machine, penalty, anchors),
+        SvmClassifier(configuration.recipe, svm.projection, Panel([svm.machine]), penalty, anchors),
         bounds_from(scores, live, np.ones(len(live))),
         notes={
             "method": f"mblbp: {configuration}",

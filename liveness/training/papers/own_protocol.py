@@ -63,7 +63,9 @@ def evaluate(
             require_both_classes(faces.live[dev], "the development set")
             threshold = metrics.eer_threshold(scores[dev], faces.live[dev])
         parts.append(faces.scored(test, scores[test], threshold))
-        cues = [f"{cue.kind} {cue.colours} {cue.region}" for cue in sampling.recipe.cues]
+        cues = [
+            f"{cue.kind} {cue.colours} {cue.region}" for cue in sampling.recipe.cues if cue.weight
+        ]
         choices.append({"cues": cues, "augmented": sampling.augment})
         rows.append(["yes" if sampling.augment else "no", ", ".join(cues)])
     table = Table("Recipe of each split", ["augmented", "cues"], rows)

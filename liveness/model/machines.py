@@ -1,0 +1,60 @@
+"""RBF decision functions, alone and as a panel in which the lowest score counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from liveness.images import Array
+from liveness.model.base import Finite
+
+_Index = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Seat(msgspec.Struct, frozen=True):
+    """A machine's kernel, and the components of a vector that it sees."""
+
+    gamma: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+    start: _Index = 0
+    stop: _Index | None = None
+    margin: Finite = 0.0
+    """What fitting adds to the intercept, so that a weaker machine decides only when it is sure."""
+
+    def view(self, vectors: Array) -> Array:
+        return vectors[..., self.start : self.stop]
+
+
+class Machine:
+    """The sum of weight * exp(-gamma * distance^2) over the support vectors, plus an intercept."""
+
+    def __init__(self, support: Array, weights: Array, intercept: float, seat: Seat) -> None:
+        self.support, self.weights = support.astype(np.float32), weights.astype(np.float32)
+        self.intercept, self.seat = intercept, seat
+        self._lengths = np.einsum("ij,ij->i", self.support, self.support)
+
+    def __call__(self, vectors: Array) -> Array:
+        """Score one vector, or a row of scores for rows of vectors."""
+        return np.asarray(self.kernel(vectors) @ self.weights + self.intercept)
+
+    def kernel(self, vectors: Array) -> Array:
+        seen = self.seat.view(vectors)
+        exponent: Array = seen @ self.support.T
+        exponent *= 2
+        exponent -= self._lengths
+        exponent -= (seen * seen).sum(axis=-1, keepdims=True)
+        exponent *= self.seat.gamma
+        np.exp(exponent, out=exponent)
+        return exponent
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A face is only as live as the least convinced machine says. The first is the main one."""
+
+    machines: Sequence[Machine]
+
+    def __call__(self, vectors: Array) -> Array:
+        return reduce(np.minimum, [machine(vectors) for machine in self.machines])

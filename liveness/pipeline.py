@@ -19,7 +19,9 @@ from liveness.model.second_opinion import SecondOpinion
 from liveness.sighting import FaceSighting, Sighting
 
 _OPINIONS = 3
-_FIRST_OPINIONS_EVERY, _LATER_OPINIONS_EVERY = 0.09, 0.4
+_FIRST_OPINIONS_EVERY, _LATER_OPINIONS_EVERY, _CLEAR_OPINIONS_EVERY = 0.09, 0.4, 2.0
+_CLEAR = 0.3
+"""How far above the live bound a face has to stay for the network to be asked seldom."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,18 @@ class _Opinions:
     """The second opinion on the last few frames of a track that it was asked about."""
 
     values: deque[float] = field(default_factory=lambda: deque(maxlen=_OPINIONS))
-    due: float = -math.inf
+    asked: float = -math.inf
+    mean: float = 0.0
+
+    def is_due(self, now: float, margin: float) -> bool:
+        later = _CLEAR_OPINIONS_EVERY if margin >= _CLEAR else _LATER_OPINIONS_EVERY
+        return now >= self.asked + (
+            later if len(self.values) == _OPINIONS else _FIRST_OPINIONS_EVERY
+        )
+
+    def add(self, value: float, now: float) -> None:
+        self.values.append(value)
+        self.asked, self.mean = now, sum(self.values) / len(self.values)
 
 
 def make_detector(path: Path | None) -> Detector:
@@ -109,7 +122,7 @@ class Pipeline:
     def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
         pose, look = track.pose, track.look
         score, vector = self.model.classifier.judge(frame, pose)
-        opinion = self._opinion(track, frame, now)
+        opinion = self._opinion(track, frame, now, score)
         return FaceSighting(
             track.number,
             pose.box(frame.width, frame.height),
@@ -122,12 +135,11 @@ class Pipeline:
             track.motion.flatness,
         )
 
-    def _opinion(self, track: Track, frame: Frame, now: float) -> float:
+    def _opinion(self, track: Track, frame: Frame, now: float, score: float) -> float:
         if self._second_opinion is None:
             return 0.0
         opinions = self._opinions[track.number]
-        if now >= opinions.due and not (track.strayed and opinions.values):
-            opinions.values.append(self._second_opinion(frame, track.pose))
-            settled = len(opinions.values) == _OPINIONS
-            opinions.due = now + (_LATER_OPINIONS_EVERY if settled else _FIRST_OPINIONS_EVERY)
-        return sum(opinions.values) / len(opinions.values)
+        margin = score + self._opinion_weight * opinions.mean - self.bounds.live_bound
+        if opinions.is_due(now, margin) and not (track.strayed and opinions.values):
+            opinions.add(self._second_opinion(frame, track.pose), now)
+        return opinions.mean

@@ -143,6 +143,20 @@ def test_the_second_opinion_is_fused_and_asked_on_few_frames(fusing_model, tmp_p
     assert 3 <= len(opinions) <= 8 and 0 not in opinions
 
 
+def test_a_face_near_the_bound_is_asked_about_more_often_than_a_clear_one(fusing_model, tmp_path):
+    (tmp_path / "opinion.onnx").write_bytes(opinion_network())
+    pipeline = Pipeline(ModelFiles(fusing_model, second_opinion=tmp_path / "opinion.onnx"))
+    scene, changes, last = Scene([Act("person", 5)]), [], None
+    for number in range(120):
+        face = pipeline.see(scene.frame_at(number / 30), number / 30).faces[0]
+        if face.opinion != last:
+            changes.append(number)
+        if number == 89:
+            pipeline.bounds = Bounds(face.score - 1, face.score)
+        last = face.opinion
+    assert changes == pytest.approx([0, 3, 6, 66, 90, 102, 114], abs=2)
+
+
 def test_the_networks_crop_is_shifted_inside_the_frame():
     image = np.zeros((480, 640, 3), np.uint8)
     image[:270, :270] = 1, 2, 3

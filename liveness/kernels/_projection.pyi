@@ -1,3 +1,0 @@
-from liveness.images import Array
-
-def project(axes: Array, features: Array, out: Array) -> None: ...

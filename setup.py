@@ -5,9 +5,9 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-# No -march: the loops vectorise with the baseline of each architecture (SSE2, NEON), so a wheel
-# runs on any machine of its kind. No fused multiply-add, so that all machines round alike.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+# No -march, so that a wheel runs on any machine of its kind: kernels/_targets.pxd adds AVX2 where
+# the CPU has it. No fused multiply-add, so that all machines round alike.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 KERNELS = [
     Extension(f"liveness.kernels.{source.stem}", [str(source)], extra_compile_args=FLAGS)
     for source in sorted(Path("ext").glob("*.pyx"))

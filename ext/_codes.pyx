@@ -7,15 +7,18 @@ bytes. The coding loops are branch-free byte arithmetic, which the C compiler ve
 """
 
 from libc.math cimport sqrtf
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
+
+from liveness.kernels._targets cimport wide
 
 ctypedef unsigned char byte
 
 cdef enum:
     MAX_CHANNELS = 4
+    RUN = 32
 
 
-cdef inline void _lbp_row(const byte* up, const byte* middle, const byte* down, byte* out,
+cdef inline void _lbp_run(const byte* up, const byte* middle, const byte* down, byte* out,
                           Py_ssize_t length, Py_ssize_t step) noexcept nogil:
     # Top-left is bit 7, then clockwise. A bit is set where neighbour >= centre.
     cdef Py_ssize_t x
@@ -34,6 +37,14 @@ cdef inline void _lbp_row(const byte* up, const byte* middle, const byte* down, 
         )
 
 
+cdef wide _lbp_row(const byte* up, const byte* middle, const byte* down, byte* out,
+                   Py_ssize_t length, Py_ssize_t step) noexcept nogil:
+    """Code whole vectors, then the last one again where it overlaps, so no byte goes singly."""
+    cdef Py_ssize_t last = max(length - RUN, 0)
+    _lbp_run(up, middle, down, out, length - length % RUN, step)
+    _lbp_run(up + last, middle + last, down + last, out + last, length - last, step)
+
+
 def lbp(const byte[:, :] image, byte[:, ::1] codes, Py_ssize_t radius, Py_ssize_t channels):
     cdef Py_ssize_t y
     with nogil:
@@ -43,24 +54,19 @@ def lbp(const byte[:, :] image, byte[:, ::1] codes, Py_ssize_t radius, Py_ssize_
 
 
 cdef inline void _tally_row(const byte* codes, Py_ssize_t length, Py_ssize_t channels,
-                            unsigned int[256]* tallies) noexcept nogil:
+                            const byte* bin_of, unsigned int[256]* tallies) noexcept nogil:
     # Neighbours often share a code. Separate tallies keep each increment from waiting on the last.
     cdef Py_ssize_t x = 0
     cdef Py_ssize_t channel
-    if channels == 1:
-        while x + 2 <= length:
-            tallies[0][codes[x]] += 1
-            tallies[1][codes[x + 1]] += 1
-            x += 2
-    elif channels == 3:
-        while x < length:
-            tallies[0][codes[x]] += 1
-            tallies[1][codes[x + 1]] += 1
-            tallies[2][codes[x + 2]] += 1
+    if channels == 1 or channels == 3:
+        while x + 3 <= length:
+            tallies[0][bin_of[codes[x]]] += 1
+            tallies[1][bin_of[codes[x + 1]]] += 1
+            tallies[2][bin_of[codes[x + 2]]] += 1
             x += 3
     while x < length:
         for channel in range(channels):
-            tallies[channel][codes[x + channel]] += 1
+            tallies[channel][bin_of[codes[x + channel]]] += 1
         x += channels
 
 
@@ -68,22 +74,21 @@ def count(const byte[:, :] codes, const byte[::1] bin_of, const Py_ssize_t[:, ::
           unsigned int[:, :, ::1] counts):
     """Fill counts[window, channel, bin]. A window is top, bottom, left, right."""
     cdef unsigned int[MAX_CHANNELS][256] tallies
-    cdef Py_ssize_t channels = counts.shape[1]
-    cdef Py_ssize_t window, y, channel, code, left, length
+    cdef Py_ssize_t channels = counts.shape[1], bins = counts.shape[2]
+    cdef Py_ssize_t window, y, channel, index, left, length
     with nogil:
-        memset(&counts[0, 0, 0], 0, counts.shape[0] * counts.strides[0])
         for window in range(windows.shape[0]):
-            memset(tallies, 0, max(channels, 2) * sizeof(tallies[0]))
+            for channel in range(MAX_CHANNELS):
+                memset(tallies[channel], 0, bins * sizeof(int))
             left = windows[window, 2] * channels
             length = windows[window, 3] * channels - left
             for y in range(windows[window, 0], windows[window, 1]):
-                _tally_row(&codes[y, left], length, channels, tallies)
+                _tally_row(&codes[y, left], length, channels, &bin_of[0], tallies)
             if channels == 1:
-                for code in range(256):
-                    tallies[0][code] += tallies[1][code]
+                for index in range(bins):
+                    tallies[0][index] += tallies[1][index] + tallies[2][index]
             for channel in range(channels):
-                for code in range(256):
-                    counts[window, channel, bin_of[code]] += tallies[channel][code]
+                memcpy(&counts[window, channel, 0], tallies[channel], bins * sizeof(int))
 
 
 def roots(const unsigned int[::1] counts, float[::1] out):

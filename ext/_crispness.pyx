@@ -6,43 +6,73 @@ Bounds checks are off: `liveness.features.crispness` is the only guard.
 
 from libc.math cimport sqrtf
 from libc.stdlib cimport abs
-from libc.string cimport memset
+from libc.string cimport memcpy
+
+from liveness.kernels._targets cimport wide
 
 ctypedef unsigned char byte
 
 cdef enum:
     BINS = 8
-    PAIRS = 4
+    BORDER = 6
 
 
-cdef inline void _vote(long long* votes, int part, int whole, const int* over) noexcept nogil:
-    votes[min((part * over[whole]) >> 16, BINS - 1)] += whole * whole
+cdef wide _widen(byte* high, byte* low, byte* spare, Py_ssize_t length, Py_ssize_t step) noexcept nogil:
+    """Replace each extreme by that of itself and those one and two steps on."""
+    cdef Py_ssize_t i, count = length - 2 * step
+    for i in range(count):
+        spare[i] = max(high[i], high[i + step], high[i + 2 * step])
+    memcpy(high, spare, count)
+    for i in range(count):
+        spare[i] = min(low[i], low[i + step], low[i + 2 * step])
+    memcpy(low, spare, count)
 
 
-def ratios(const byte[:, ::1] image, const byte[:, ::1] near, const byte[:, ::1] middle,
-           const byte[:, ::1] far, const int[::1] over, float[:, ::1] out):
-    """Fill out[pair, bin] from the inner pixels of every other row.
+cdef wide _shares(const short* parts, const short* wholes, Py_ssize_t count, float* out) noexcept nogil:
+    # Summing what reaches each bin vectorises, and voting for one bin does not.
+    cdef int[BINS + 1] reach = [0, 0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i, k
+    cdef short whole, part
+    for i in range(count):
+        whole, part = wholes[i], BINS * parts[i]
+        for k in range(BINS):
+            reach[k] += <short>(whole & -(part >= <short>(k * (whole + 1)))) * whole
+    for k in range(BINS):
+        out[k] = sqrtf(<float>(reach[k] - reach[k + 1]) / (<long long>reach[0] + 1))
 
-    `near`, `middle` and `far` are ranges of levels around each pixel. (part * over[whole]) >> 16 is
-    the bin of a part in a whole.
+
+cdef wide _bends(const byte* row, Py_ssize_t pitch, short* out, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(width):
+        out[x] = abs(row[x - pitch] + row[x + pitch] + row[x - 1] + row[x + 1] - 4 * row[x])
+
+
+cdef inline void _ranges(const byte* high, const byte* low, short* out, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(width):
+        out[x] = high[x] - low[x]
+
+
+def ratios(const byte[:, ::1] padded, byte[:, ::1] scratch, short[:, :, ::1] measures, float[:, ::1] out):
+    """Fill out[ratio, bin] from the inner pixels of every other row of an image with a `BORDER`.
+
+    `measures` takes the Laplacian and the three ranges of those pixels.
     """
-    cdef long long[PAIRS][BINS] votes
-    cdef long long total
-    cdef Py_ssize_t y, x, pair
-    cdef int bend
+    cdef Py_ssize_t pitch = padded.shape[1], length = scratch.shape[1]
+    cdef Py_ssize_t rows = measures.shape[1], width = measures.shape[2], step, y, at, reach = 0
+    cdef byte* high = &scratch[0, 0]
+    cdef byte* low = &scratch[1, 0]
     with nogil:
-        memset(votes, 0, sizeof(votes))
-        for y in range(1, image.shape[0] - 1, 2):
-            for x in range(1, image.shape[1] - 1):
-                bend = abs(image[y - 1, x] + image[y + 1, x] + image[y, x - 1] + image[y, x + 1]
-                           - 4 * image[y, x])
-                _vote(votes[0], bend, near[y, x], &over[0])
-                _vote(votes[1], bend, middle[y, x], &over[0])
-                _vote(votes[2], bend, far[y, x], &over[0])
-                _vote(votes[3], middle[y, x], far[y, x], &over[0])
-        for pair in range(PAIRS):
-            total = 1
-            for x in range(BINS):
-                total += votes[pair][x]
-            for x in range(BINS):
-                out[pair, x] = sqrtf(<float>votes[pair][x] / total)
+        memcpy(high, &padded[0, 0], length)
+        memcpy(low, &padded[0, 0], length)
+        for y in range(rows):
+            _bends(&padded[BORDER + 1 + 2 * y, BORDER + 1], pitch, &measures[0, y, 0], width)
+        for step in range(1, 4):
+            _widen(high, low, &scratch[2, 0], length, step)
+            _widen(high, low, &scratch[2, 0], length, step * pitch)
+            reach += step
+            for y in range(rows):
+                at = (BORDER + 1 - reach) * (pitch + 1) + 2 * y * pitch
+                _ranges(high + at, low + at, &measures[step, y, 0], width)
+            _shares(&measures[0, 0, 0], &measures[step, 0, 0], rows * width, &out[step - 1, 0])
+        _shares(&measures[2, 0, 0], &measures[3, 0, 0], rows * width, &out[3, 0])

@@ -7,6 +7,7 @@
 from libc.math cimport M_PI, acos, cos, fabsf, logf, sqrt
 
 from liveness.kernels._pixels cimport Pyramid, byte, luma, mirrored_once
+from liveness.kernels._targets cimport wide
 
 cdef enum:
     SIDE = 32
@@ -33,27 +34,41 @@ cdef inline float _dot(const float* a, const float* b) noexcept nogil:
 
 cdef inline void _blur(const float* image, Py_ssize_t width, Py_ssize_t height, Py_ssize_t radius,
                        float* out) noexcept nogil:
-    """Average over squares, with the edges mirrored. The radius is at most 8."""
+    """Average whole numbers over squares, with the edges mirrored. The radius is at most 8."""
     cdef float[EYES_WIDTH + 16] padded
     cdef float* row = padded + 8
-    cdef float[EYES_WIDTH] total
-    cdef const float* source
-    cdef float scale = 1.0 / ((2 * radius + 1) * (2 * radius + 1))
+    cdef float scale = 1.0 / ((2 * radius + 1) * (2 * radius + 1)), total
+    cdef const float* entering
+    cdef const float* leaving
     cdef Py_ssize_t y, x, offset
-    for y in range(height):
+    for x in range(width):
+        row[x] = 0
+    for offset in range(-radius, radius + 1):
         for x in range(width):
-            row[x] = total[x] = 0
-        for offset in range(-radius, radius + 1):
-            source = image + width * mirrored_once(y + offset, height)
-            for x in range(width):
-                row[x] += source[x]
+            row[x] += image[width * mirrored_once(offset - 1, height) + x]
+    for y in range(height):
+        entering = image + width * mirrored_once(y + radius, height)
+        leaving = image + width * mirrored_once(y - radius - 1, height)
+        for x in range(width):
+            row[x] += entering[x] - leaving[x]
         for x in range(1, radius + 1):
             row[-x], row[width - 1 + x] = row[x], row[width - 1 - x]
-        for offset in range(-radius, radius + 1):
-            for x in range(width):
-                total[x] += row[x + offset]
         for x in range(width):
-            out[width * y + x] = scale * total[x]
+            total = 0
+            for offset in range(-radius, radius + 1):
+                total += row[x + offset]
+            out[width * y + x] = scale * total
+
+
+cdef wide _separate(const byte* colour, float* levels, float* smooth, float* detail) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(AREA):
+        levels[i] = luma(colour[3 * i], colour[3 * i + 1], colour[3 * i + 2])
+    _blur(levels, SIDE, SIDE, 1, smooth)
+    # Without its broad shading, one face no longer resembles every other.
+    _blur(levels, SIDE, SIDE, 4, detail)
+    for i in range(AREA):
+        detail[i] = smooth[i] - detail[i]
 
 
 cdef void _solve(double[EFFECTS + 1]* system, double* solution) noexcept nogil:
@@ -90,16 +105,9 @@ cdef class Thumbnail:
     cdef double complex corner, step
 
     def __init__(self, Pyramid frame not None, double complex corner, double complex step):
-        cdef Py_ssize_t i
         self.corner, self.step = corner, step
         frame.cut(corner, step, self.colour, SIDE, SIDE, False)
-        for i in range(AREA):
-            self.levels[i] = luma(self.colour[3 * i], self.colour[3 * i + 1], self.colour[3 * i + 2])
-        _blur(self.levels, SIDE, SIDE, 1, self.smooth)
-        # Without its broad shading, one face no longer resembles every other.
-        _blur(self.levels, SIDE, SIDE, 4, self.detail)
-        for i in range(AREA):
-            self.detail[i] = self.smooth[i] - self.detail[i]
+        _separate(self.colour, self.levels, self.smooth, self.detail)
         self.strength = sqrt(_dot(self.detail, self.detail)) + 1e-3
         self.average_cells()
 
@@ -167,13 +175,11 @@ cdef class Thumbnail:
         return sqrt(<double>squares * AREA - <double>total * total) / AREA
 
 
-def sharpness(Pyramid frame not None, double complex corner, double complex step):
-    """Return the finest detail of a 56x20 patch against the coarser."""
-    cdef byte[EYES_WIDTH * EYES_HEIGHT] eyes
+cdef wide _contrasts(const byte* eyes, int* squares) noexcept nogil:
+    """Sum the squares of the finest detail, and of the coarser."""
     cdef float[EYES_WIDTH * EYES_HEIGHT] levels, broad
     cdef Py_ssize_t y, i
     cdef int bend, fine = 0, coarse = 0
-    frame.cut(corner, step, eyes, EYES_WIDTH, EYES_HEIGHT, True)
     for i in range(EYES_WIDTH * EYES_HEIGHT):
         levels[i] = eyes[i]
     _blur(levels, EYES_WIDTH, EYES_HEIGHT, 4, broad)
@@ -184,7 +190,16 @@ def sharpness(Pyramid frame not None, double complex corner, double complex step
         for i in range(y * EYES_WIDTH + 1, (y + 1) * EYES_WIDTH - 1):
             bend = eyes[i - 1] + eyes[i + 1] + eyes[i - EYES_WIDTH] + eyes[i + EYES_WIDTH] - 4 * eyes[i]
             fine += bend * bend
-    return sqrt(fine) / (sqrt(coarse) + 1)
+    squares[0], squares[1] = fine, coarse
+
+
+def sharpness(Pyramid frame not None, double complex corner, double complex step):
+    """Return the finest detail of a 56x20 patch against the coarser."""
+    cdef byte[EYES_WIDTH * EYES_HEIGHT] eyes
+    cdef int[2] squares
+    frame.cut(corner, step, eyes, EYES_WIDTH, EYES_HEIGHT, True)
+    _contrasts(eyes, squares)
+    return sqrt(squares[0]) / (sqrt(squares[1]) + 1)
 
 
 cdef class Follower:

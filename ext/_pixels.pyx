@@ -10,6 +10,8 @@ from libc.math cimport floor
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
+from liveness.kernels._targets cimport wide
+
 import numpy as np
 
 cdef extern from *:
@@ -17,6 +19,7 @@ cdef extern from *:
 
 cdef enum:
     CHUNK = 128
+    RUN = 32  # bytes of a vector
     ONE = 1 << 24  # a pixel, in fixed point
 
 ctypedef unsigned short word
@@ -28,20 +31,38 @@ cdef struct Neighbours:  # of a run of samples: two words for each
 
 
 cdef inline void _pack(const byte* pixels, Py_ssize_t stride, byte* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t x = 0, k
+    while x + 4 < count:
+        for k in range(x, x + 4):
+            memcpy(out + 3 * k, pixels + stride * k, 4)  # the next pixel overwrites the fourth byte
+        x += 4
+    for k in range(x, count):
+        memcpy(out + 3 * k, pixels + stride * k, 3)
+
+
+cdef inline byte _mean(byte a, byte b) noexcept nogil:
+    return (a + b + 1) >> 1
+
+
+cdef inline void _average(const byte* up, const byte* down, byte* out, Py_ssize_t length) noexcept nogil:
+    """Give (a + b + c + d + 2) >> 2 within bytes: means of means round up, which the odd bits undo."""
     cdef Py_ssize_t x
-    for x in range(count - 1):
-        memcpy(out + 3 * x, pixels + stride * x, 4)  # the next pixel overwrites the fourth byte
-    memcpy(out + 3 * (count - 1), pixels + stride * (count - 1), 3)
+    cdef byte upper, lower, odd
+    for x in range(length):
+        upper, lower = _mean(up[x], up[x + 3]), _mean(down[x], down[x + 3])
+        odd = (up[x] ^ up[x + 3]) | (down[x] ^ down[x + 3])
+        out[x] = _mean(upper, lower) - (odd & (upper ^ lower) & 1)
 
 
-cdef inline void _halve(const byte* up, const byte* down, byte* out, Py_ssize_t count) noexcept nogil:
+cdef wide _halve(const byte* up, const byte* down, byte* out, Py_ssize_t count) noexcept nogil:
     # Averaging at every byte and keeping half is quicker than skipping, because it vectorises.
     cdef byte[6 * CHUNK] means
-    cdef Py_ssize_t x, pixels
+    cdef Py_ssize_t x, pixels, last
     while count > 0:
         pixels = min(count, <Py_ssize_t>CHUNK)
-        for x in range(6 * pixels - 3):
-            means[x] = <unsigned short>(up[x] + up[x + 3] + down[x] + down[x + 3] + 2) >> 2
+        last = max(6 * pixels - 3 - RUN, 0)
+        _average(up, down, means, (6 * pixels - 3) // RUN * RUN)
+        _average(up + last, down + last, means + last, 6 * pixels - 3 - last)
         _pack(means, 6, out, pixels)
         up, down, out, count = up + 6 * pixels, down + 6 * pixels, out + 3 * pixels, count - pixels
 
@@ -75,6 +96,8 @@ cdef void _fill(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) n
 
 
 cdef inline Py_ssize_t _mirrored(int64_t index, Py_ssize_t length) noexcept nogil:
+    if <size_t>index < <size_t>length:
+        return index
     cdef int64_t period = max(2 * length - 2, 1)
     index = -index if index < 0 else index
     if index >= period:
@@ -111,38 +134,59 @@ cdef inline void _blend(Neighbours* near, Py_ssize_t length) noexcept nogil:
 
 
 cdef inline bint _inside(const Level* source, int64_t x, int64_t y) noexcept nogil:
-    # Pixels are read as four bytes, so one more column has to follow.
-    return 0 <= x >> 24 < source.width - 2 and 0 <= y >> 24 < source.height - 1
+    return 0 <= x >> 24 < source.width and 0 <= y >> 24 < source.height
+
+
+cdef inline void _weigh(uint32_t place, uint32_t step, word* sixteenths, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint32_t both
+    for i in range(length):
+        both = (place >> 20 & 15) | (place >> 4 & 15 << 16)
+        memcpy(sixteenths + 2 * i, &both, 4)
+        place += step
+
+
+cdef inline (int64_t, int64_t, Py_ssize_t) _folded(int64_t place, int64_t step, Py_ssize_t length) noexcept nogil:
+    """Return the place and step within the picture, and which way the next pixel lies from there."""
+    cdef int64_t pixel = _mirrored(place >> 24, length), way = _mirrored((place >> 24) + 1, length) - pixel
+    return pixel << 24 | ((~place if way < 0 else place) & ONE - 1), step * way, way
+
+
+cdef inline Py_ssize_t _steps(int64_t place, int64_t step, int64_t stop, Py_ssize_t most) noexcept nogil:
+    """Count the samples in a row that lie from pixel 1 up to `stop`."""
+    if not 1 <= place >> 24 < stop:
+        return 0
+    if 1 <= (place + most * step) >> 24 < stop:
+        return most
+    return min(((stop * ONE - 1 if step > 0 else ONE) - place) // step + 1, most)
 
 
 cdef inline void _gather(const Level* source, int64_t x, int64_t y, int64_t dx, int64_t dy,
                          Neighbours* near, Py_ssize_t length) noexcept nogil:
-    cdef bint all_inside = _inside(source, x, y) and _inside(source, x + length * dx, y + length * dy)
+    """Go in runs from edge to edge, within each of which the picture is mirrored one way."""
     cdef const byte* pixels = source.pixels
     cdef const byte* at
-    cdef Py_ssize_t i, k, pitch = source.pitch
-    cdef uint32_t both, low_x = <uint32_t>x, low_y = <uint32_t>y
-    for i in range(length):
-        both = (low_x >> 20 & 15) * 0x10001
-        memcpy(&near.across[2 * i], &both, 4)
-        both = (low_y >> 20 & 15) * 0x10001
-        memcpy(&near.along[2 * i], &both, 4)
-        low_x, low_y = low_x + <uint32_t>dx, low_y + <uint32_t>dy
-    for i in range(length):
-        if all_inside or _inside(source, x, y):
-            at = pixels + (y >> 24) * pitch + 3 * (x >> 24)
+    cdef Py_ssize_t i, start = 0, run, k, right, down, pitch = source.pitch
+    cdef int64_t u, v, du, dv
+    while start < length:
+        u, du, right = _folded(x + start * dx, dx, source.width)
+        v, dv, down = _folded(y + start * dy, dy, source.height)
+        # In a run pixels are read as four bytes, so one more column has to follow.
+        run = _steps(v, dv, source.height - 1, _steps(u, du, source.width - 2, length - start))
+        right, down = 3 * right, pitch * down
+        for i in range(start, start + run):
+            at = pixels + (v >> 24) * pitch + 3 * (u >> 24)
             for k in range(4):
-                memcpy(&near.pixels[k][2 * i], at + (k >> 1) * pitch + 3 * (k & 1), 4)
-        else:
+                memcpy(&near.pixels[k][2 * i], at + (k >> 1) * down + (k & 1) * right, 4)
+            u, v = u + du, v + dv
+        if not run:
+            at, run = pixels + (v >> 24) * pitch + 3 * (u >> 24), 1
             for k in range(4):
-                at = (pixels + _mirrored((y >> 24) + (k >> 1), source.height) * pitch
-                      + 3 * _mirrored((x >> 24) + (k & 1), source.width))
-                both = at[0] | at[1] << 8 | at[2] << 16  # little-endian, as dlib's wheels are
-                memcpy(&near.pixels[k][2 * i], &both, 4)
-        x, y = x + dx, y + dy
+                memcpy(&near.pixels[k][2 * start], at + (k >> 1) * down + (k & 1) * right, 3)
+        start += run
 
 
-cdef void _sample_row(const Level* source, int64_t x, int64_t y, int64_t dx, int64_t dy, byte* out,
+cdef wide _sample_row(const Level* source, int64_t x, int64_t y, int64_t dx, int64_t dy, byte* out,
                       Py_ssize_t length, bint grey) noexcept nogil:
     cdef Neighbours near
     cdef const word* colours = near.pixels[0]
@@ -153,6 +197,8 @@ cdef void _sample_row(const Level* source, int64_t x, int64_t y, int64_t dx, int
         return
     while length > 0:
         pixels = min(length, <Py_ssize_t>CHUNK)
+        _weigh(<uint32_t>x, <uint32_t>dx, near.across, pixels)
+        _weigh(<uint32_t>y, <uint32_t>dy, near.along, pixels)
         _gather(source, x, y, dx, dy, &near, pixels)
         _blend(&near, pixels)
         if grey:

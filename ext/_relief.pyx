@@ -6,39 +6,44 @@ Bounds checks are off: `liveness.features.relief` is the only guard.
 
 from libc.math cimport fabsf, logf
 from libc.stdlib cimport abs
+from libc.string cimport memset
+
+from liveness.kernels._targets cimport wide
 
 ctypedef unsigned char byte
 
 
-cdef inline int _detail(const byte* row, const int* above, const int* below, int reach,
-                        Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Sum how far a row's pixels lie from the mean of their squares, times a square's area."""
-    cdef int total = 0
-    cdef short area = (2 * reach + 1) * (2 * reach + 1)
+cdef wide _add_detail(const byte* row, const int* sums, Py_ssize_t pitch, int reach, int* totals,
+                      Py_ssize_t width) noexcept nogil:
+    """Add how far each pixel lies from the mean of its square, times the square's area."""
+    cdef const int* above = sums - reach * pitch
+    cdef const int* below = sums + (reach + 1) * pitch
+    cdef int area = (2 * reach + 1) * (2 * reach + 1)
     cdef Py_ssize_t x
-    for x in range(start, stop):
-        total += abs(<short>(area * row[x]) - below[x + reach + 1] + below[x - reach]
-                     + above[x + reach + 1] - above[x - reach])
-    return total
+    for x in range(width):
+        totals[x] += abs(area * row[x] - below[x + reach + 1] + below[x - reach]
+                         + above[x + reach + 1] - above[x - reach])
 
 
-def focus(const byte[:, ::1] image, const int[:, ::1] integral, float[:, :, ::1] out):
+def focus(const byte[:, ::1] image, const int[:, ::1] integral, int[:, ::1] totals, float[:, :, ::1] out):
     """Fill out[measure, row, column] from each cell's pixels that lie 3 or more from the border."""
     cdef Py_ssize_t height = image.shape[0] - 6, width = image.shape[1] - 6
     cdef Py_ssize_t rows = out.shape[1], columns = out.shape[2]
-    cdef Py_ssize_t row, column, top, bottom, left, right, y, measure
+    cdef Py_ssize_t row, column, top, bottom, left, right, y, x, measure
     cdef float fine, coarse, count, one, other
     with nogil:
         for row in range(rows):
             top, bottom = 3 + row * height // rows, 3 + (row + 1) * height // rows
+            memset(&totals[0, 0], 0, 2 * totals.strides[0])
+            for y in range(top, bottom):
+                for measure in range(2):
+                    _add_detail(&image[y, 3], &integral[y, 3], integral.shape[1], 1 + 2 * measure,
+                                &totals[measure, 0], width)
             for column in range(columns):
-                left, right = 3 + column * width // columns, 3 + (column + 1) * width // columns
+                left, right = column * width // columns, (column + 1) * width // columns
                 fine, coarse, count = 0, 0, (bottom - top) * (right - left)
-                for y in range(top, bottom):
-                    fine += _detail(&image[y, 0], &integral[y - 1, 0], &integral[y + 2, 0],
-                                    1, left, right)
-                    coarse += _detail(&image[y, 0], &integral[y - 3, 0], &integral[y + 4, 0],
-                                      3, left, right)
+                for x in range(left, right):
+                    fine, coarse = fine + totals[0, x], coarse + totals[1, x]
                 fine, coarse = fine / (9 * count), coarse / (49 * count)
                 out[0, row, column] = 0.3 * logf(fine + 0.3)
                 out[1, row, column] = logf((fine + 0.15) / (coarse + 0.3))

@@ -4,10 +4,11 @@
 Bounds checks are off: `liveness.features.structure` is the only guard.
 """
 
-from libc.math cimport fabsf, logf, sqrt
+from libc.math cimport logf, sqrt
 from libc.string cimport memset
 
 from liveness.kernels._pixels cimport mirrored_once
+from liveness.kernels._targets cimport wide
 
 ctypedef unsigned char byte
 ctypedef unsigned short word
@@ -30,7 +31,7 @@ cdef inline void _distance(const word* a, const word* b, word* out, Py_ssize_t l
         out[x] = 255 if difference > 255 else difference
 
 
-cdef void _octave(const word* image, Py_ssize_t height, Py_ssize_t width, word* halved,
+cdef wide _octave(const word* image, Py_ssize_t height, Py_ssize_t width, word* halved,
                   word* rows, unsigned int[256]* tallies) noexcept nogil:
     """Tally how far every other row is from its blurred self, and keep every other blurred pixel."""
     cdef Py_ssize_t length = 3 * width
@@ -97,18 +98,29 @@ def against_contrast(const byte[:, :, ::1] image, const float[::1] quantiles, fl
         out[x] = logf((quantiles[x] + 0.5) / (contrast + 3))
 
 
-cdef inline void _add_edges(const byte* up, const byte* middle, const byte* down, float* steep,
-                            float* strength, float* out, Py_ssize_t width) noexcept nogil:
+cdef inline short _size(short value) noexcept nogil:
+    return -value if value < 0 else value
+
+
+cdef wide _sobel(const byte* up, Py_ssize_t width, short* steep, short* excess, Py_ssize_t count) noexcept nogil:
+    """Find the slope across, and twice that less three times the slope along. Rows run on."""
+    cdef const byte* middle = up + width
+    cdef const byte* down = middle + width
+    cdef Py_ssize_t x
+    cdef short across, along
+    for x in range(1, count - 1):
+        across = _size(up[x + 1] - up[x - 1] + 2 * (middle[x + 1] - middle[x - 1]) + down[x + 1] - down[x - 1])
+        along = _size(down[x - 1] - up[x - 1] + 2 * (down[x] - up[x]) + down[x + 1] - up[x + 1])
+        steep[x], excess[x] = across, 2 * across - 3 * along
+
+
+cdef wide _add_crests(const short* steep, const short* excess, float* out, Py_ssize_t width) noexcept nogil:
     """Add to `out` how clearly each pixel is on the crest of an upright edge, from 0 to 1."""
     cdef Py_ssize_t x
-    cdef float across, along
-    for x in range(1, width - 1):
-        across = fabsf(up[x + 1] - up[x - 1] + 2 * (middle[x + 1] - middle[x - 1]) + down[x + 1] - down[x - 1])
-        along = fabsf(down[x - 1] - up[x - 1] + 2 * (down[x] - up[x]) + down[x + 1] - up[x + 1])
-        steep[x] = across
-        strength[x] = (across - <float>1.5 * along) / (across + 20)
-    for x in range(1, width - 1):
-        out[x] += strength[x] * ((strength[x] > 0) & (steep[x] >= steep[x - 1]) & (steep[x] >= steep[x + 1]))
+    cdef short kept
+    for x in range(width):
+        kept = excess[x] & -((excess[x] > 0) & (steep[x] >= steep[x - 1]) & (steep[x] >= steep[x + 1]))
+        out[x] += kept / <float>(2 * steep[x] + 40)
 
 
 cdef inline void _add(const float* row, float* total, Py_ssize_t width) noexcept nogil:
@@ -125,32 +137,39 @@ cdef inline void _keep_best(const float* total, float scale, float* best, Py_ssi
         best[x] = value if value > best[x] else best[x]
 
 
-def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, float[:, ::1] bands,
-                  float[:, ::1] rows, float[:, ::1] best):
+cdef wide _sweep(const float* bands, Py_ssize_t count, Py_ssize_t pitch, const Py_ssize_t* starts,
+                 float* total, float* best, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t band, last, quarter = count // 4
+    memset(total, 0, width * sizeof(float))
+    for band in range(quarter, count - quarter):
+        _add(bands + band * pitch + starts[band], total, width)
+    _keep_best(total, <float>0.25 / (count - 2 * quarter), best, width)
+    for band in range(quarter):
+        last = count - 1 - band
+        _add(bands + band * pitch + starts[band], total, width)
+        _add(bands + last * pitch + starts[last], total, width)
+    _keep_best(total, <float>0.25 / count, best + width, width)
+
+
+def upright_lines(const byte[:, ::1] image, const Py_ssize_t[:, ::1] starts, short[:, :, ::1] edges,
+                  float[:, ::1] bands, float[:, ::1] best):
     """Find the best straight line through each column, over the middle half and the whole height.
 
-    Edges are first summed over bands of four rows, in the middle of the wider `bands`.
-    A line of slope s passes through column x + starts[s, band] of each.
+    Edges are first summed over bands of four rows, in the middle of the wider `bands`, whose last
+    row is spare. A line of slope s passes through column x + starts[s, band] of each.
     """
-    cdef Py_ssize_t height = image.shape[0], width = image.shape[1], count = bands.shape[0]
-    cdef Py_ssize_t margin = (bands.shape[1] - width) // 2, quarter = count // 4
-    cdef float* total = &rows[2, 0]
-    cdef Py_ssize_t y, slope, band
+    cdef Py_ssize_t height = image.shape[0], width = image.shape[1], count = starts.shape[1]
+    cdef Py_ssize_t margin = (bands.shape[1] - width) // 2, y, slope
     with nogil:
         memset(&bands[0, 0], 0, count * bands.strides[0])
         memset(&best[0, 0], 0, 2 * best.strides[0])
+        _sobel(&image[0, 0], width, &edges[0, 1, 0], &edges[1, 1, 0], (height - 2) * width)
+        for y in range(height):
+            edges[0, y, 0] = edges[0, y, width - 1] = edges[1, y, 0] = edges[1, y, width - 1] = 0
         for y in range(1, min(height - 1, 4 * count)):
-            _add_edges(&image[y - 1, 0], &image[y, 0], &image[y + 1, 0], &rows[0, 0], &rows[1, 0],
-                       &bands[y // 4, margin], width)
+            _add_crests(&edges[0, y, 0], &edges[1, y, 0], &bands[y // 4, margin], width)
         for slope in range(starts.shape[0]):
-            memset(total, 0, width * sizeof(float))
-            for band in range(quarter, count - quarter):
-                _add(&bands[band, starts[slope, band]], total, width)
-            _keep_best(total, <float>0.25 / (count - 2 * quarter), &best[0, 0], width)
-            for band in range(quarter):
-                _add(&bands[band, starts[slope, band]], total, width)
-                _add(&bands[count - 1 - band, starts[slope, count - 1 - band]], total, width)
-            _keep_best(total, <float>0.25 / count, &best[1, 0], width)
+            _sweep(&bands[0, 0], count, bands.shape[1], &starts[slope, 0], &bands[count, 0], &best[0, 0], width)
 
 
 def enclosure(const float[:, ::1] upright, const float[:, ::1] level, float[::1] out):

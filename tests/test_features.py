@@ -91,6 +91,11 @@ def test_crispness_matches_scipy(height, width, levels):
         assert found == pytest.approx(np.sqrt(votes / (votes.sum() + 1)), abs=1e-5)
 
 
+def test_crispness_does_not_overflow_on_the_largest_and_harshest_picture():
+    chequers = (np.indices((256, 256)).sum(axis=0) % 2 * 255).astype(np.uint8)
+    assert crispness(chequers) == pytest.approx(np.eye(8)[[7] * 4], abs=1e-4)
+
+
 def test_crispness_follows_blur_and_not_contrast():
     sharp = cv2.cvtColor(Scene([Act("person", 1)]).frame_at(0), cv2.COLOR_BGR2GRAY)[
         200:264, 288:352
@@ -158,6 +163,7 @@ def test_lines_stay_in_range_on_any_shape(height, width):
         (structure.upright_lines, (15, 40)),
         (structure.upright_lines, (40, 40, 3)),
         (crispness, (2, 40)),
+        (crispness, (257, 40)),
         (partial(relief.focus, grid=(4, 4)), (9, 40)),
         (partial(relief.focus, grid=(4, 4)), (40, 40, 3)),
         (relief.shading, (8, 7)),

@@ -5,13 +5,12 @@ import numpy as np
 
 from liveness.images import Array, Image
 from liveness.kernels import _crispness
-from liveness.kernels.codes import contiguous
 from liveness.kernels.tape import ONCE, Tape
 
 SIDES = 3, 7, 13
-_BINS = 8
-_OVER = -(-(_BINS << 16) // np.arange(1, 257, dtype=np.intc))
-"""Rounded up, which makes multiplying by it an exact division."""
+_BINS, _BORDER = 8, SIDES[-1] // 2
+_LONGEST = 256
+"""Of a side, so that no sum overflows."""
 
 
 def crispness(image: Image, tape: Tape = ONCE) -> Array:
@@ -21,12 +20,14 @@ def crispness(image: Image, tape: Tape = ONCE) -> Array:
     Laplacian over each range, then the middle range over the widest. A pixel weighs as its divisor
     squared, so that strong edges count and noise does not.
     """
-    if image.dtype != np.uint8 or image.ndim != 2 or min(image.shape) < 3:
-        raise ValueError(f"need 3x3 uint8 or larger, got {image.dtype} {image.shape}")
-    image, out = contiguous(image, tape), np.empty((4, _BINS), np.float32)
-    ranges = [
-        tape.opencv(cv2.morphologyEx, image, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
-        for side in SIDES
-    ]
-    tape.kernel(_crispness.ratios, image, *ranges, _OVER, out)
+    if (
+        image.dtype != np.uint8
+        or image.ndim != 2
+        or not all(3 <= n <= _LONGEST for n in image.shape)
+    ):
+        raise ValueError(f"need uint8 from 3x3 to 256x256, got {image.dtype} {image.shape}")
+    padded = tape.opencv(cv2.copyMakeBorder, image, *[_BORDER] * 4, cv2.BORDER_REPLICATE)
+    measures = np.empty((4, (len(image) - 1) // 2, image.shape[1] - 2), np.int16)
+    scratch, out = np.empty((3, padded.size), np.uint8), np.empty((4, _BINS), np.float32)
+    tape.kernel(_crispness.ratios, padded, scratch, measures, out)
     return out

@@ -91,7 +91,9 @@ class Describer:
         if key not in self._views:
             if colours != "bgr":
                 source = self._view(region, halvings, "bgr")
-                self._views[key] = make(cv2.cvtColor, source, _COLOURS[colours])
+                # As one long row, because OpenCV converts the end of each row pixel by pixel.
+                row = make(cv2.cvtColor, source.reshape(1, -1, 3), _COLOURS[colours])
+                self._views[key] = row.reshape(*source.shape[:2], *row.shape[2:])
             elif halvings:
                 source = self._view(region, halvings - 1, "bgr")
                 self._views[key] = make(cv2.resize, source, None, **_HALF)

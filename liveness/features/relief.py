@@ -23,7 +23,7 @@ def focus(image: Image, grid: tuple[int, int], tape: Tape = ONCE) -> Array:
     image, out = contiguous(image, tape), np.empty((2, *grid), np.float32)
     integral = np.empty(np.add(image.shape, 1), np.intc)
     tape.run(cv2.integral, image, integral)
-    tape.kernel(_relief.focus, image, integral, out)
+    tape.kernel(_relief.focus, image, integral, np.empty((2, image.shape[1]), np.intc), out)
     return out
 
 

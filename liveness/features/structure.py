@@ -49,10 +49,10 @@ def upright_lines(image: Image, tape: Tape = ONCE) -> Array:
     if image.dtype != np.uint8 or image.ndim != 2 or min(image.shape) < 16:
         raise ValueError(f"need 16x16 uint8 or larger, got {image.dtype} {image.shape}")
     count, width = len(image) // 4, image.shape[1]
-    sums = np.zeros((count, width + 2 * count), np.float32)
-    rows, best = np.zeros((3, width), np.float32), np.zeros((2, width), np.float32)
+    sums = np.zeros((count + 1, width + 2 * count), np.float32)
+    edges, best = np.zeros((2, *image.shape), np.int16), np.zeros((2, width), np.float32)
     starts = _line_starts(count)
-    tape.kernel(_structure.upright_lines, contiguous(image, tape), starts, sums, rows, best)
+    tape.kernel(_structure.upright_lines, contiguous(image, tape), starts, edges, sums, best)
     return best
 
 

@@ -1,5 +1,3 @@
 from liveness.images import Array
 
-def ratios(
-    image: Array, near: Array, middle: Array, far: Array, over: Array, out: Array
-) -> None: ...
+def ratios(padded: Array, scratch: Array, measures: Array, out: Array) -> None: ...

@@ -33,7 +33,7 @@ class Machine:
     def __init__(self, support: Array, weights: Array, intercept: float, seat: Seat) -> None:
         self.support, self.weights = support.astype(np.float32), weights.astype(np.float32)
         self.intercept, self.seat = intercept, seat
-        self._lengths = np.einsum("ij,ij->i", self.support, self.support)
+        self._half_lengths = np.vecdot(self.support, self.support) / 2
 
     def __call__(self, vectors: Array) -> Array:
         """Score one vector, or a row of scores for rows of vectors."""
@@ -42,10 +42,9 @@ class Machine:
     def kernel(self, vectors: Array) -> Array:
         seen = self.seat.view(vectors)
         exponent: Array = seen @ self.support.T
-        exponent *= 2
-        exponent -= self._lengths
-        exponent -= (seen * seen).sum(axis=-1, keepdims=True)
-        exponent *= self.seat.gamma
+        exponent -= self._half_lengths
+        exponent -= np.vecdot(seen, seen)[..., None] / 2
+        exponent *= 2 * self.seat.gamma
         np.exp(exponent, out=exponent)
         return exponent
 

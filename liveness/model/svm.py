@@ -1,6 +1,5 @@
 """Projection and support vector machines, scored with NumPy alone."""
 
-import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Annotated, Any
@@ -12,13 +11,12 @@ from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.features.recipe import Describer, Recipe
 from liveness.images import Array
-from liveness.kernels._projection import project
+from liveness.kernels.products import ByteMatrix
 from liveness.model.base import Finite
 from liveness.model.machines import Machine, Panel, Seat
 
 STORED = np.float16
 """Fitting rounds to this type first, so a model scores the same before and after it is saved."""
-_LONGEST = 32_000
 
 
 @dataclass(frozen=True)
@@ -32,24 +30,13 @@ class Projection:
 
     def __call__(self, features: Array) -> Array:
         scaled: Array = (features - self.mean) * self.scale
-        return scaled @ self.axes.T if len(self.axes) else scaled
-
-    def of_one(self, features: Array) -> Array:
-        """Project one face as `__call__` does to about four digits, in half the time."""
         if not len(self.axes):
-            return self(features)
-        (axes, unit), scaled = self._whole_axes, (features - self.mean) * self.scale
-        own_unit = math.sqrt(scaled @ scaled) / _LONGEST or 1.0
-        sums = np.empty(len(axes), np.intc)
-        project(axes, np.rint(scaled / own_unit).astype(np.int16), sums)
-        return np.multiply(sums, unit * own_unit, dtype=np.float32)
+            return scaled
+        return self._quick_axes(scaled) if scaled.ndim == 1 else scaled @ self.axes.T
 
     @cached_property
-    def _whole_axes(self) -> tuple[Array, float]:
-        if self.axes.shape[1:] != self.mean.shape:
-            raise ValueError("the axes do not fit the features")
-        unit = float(np.linalg.norm(self.axes, axis=1).max()) / _LONGEST or 1.0
-        return np.rint(self.axes / unit).astype(np.int16, order="C"), unit
+    def _quick_axes(self) -> ByteMatrix:
+        return ByteMatrix(self.axes)
 
 
 @dataclass(frozen=True)
@@ -97,7 +84,7 @@ class SvmClassifier:
         return Describer(self.recipe)
 
     def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
-        vector = self.projection.of_one(self._describe(frame, pose))
+        vector = self.projection(self._describe(frame, pose))
         return float(self.panel(vector)), vector
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:

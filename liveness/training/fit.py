@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from liveness.errors import LivenessError
 from liveness.features.recipe import Recipe
 from liveness.images import Array
+from liveness.kernels.products import rounded
 from liveness.model.base import Bounds, Fusion, Model
 from liveness.model.machines import Panel, Seat
 from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
@@ -113,7 +114,7 @@ def fit_projection(
             pca.fit((drawn - mean) * scale * spread)
             seats.append(Seat(GAMMA, len(axes), len(axes) + pca.n_components_, margin))
             axes = np.r_[axes, pca.components_ * spread / pca.explained_variance_.sum() ** 0.5]
-    return Projection(mean, scale, axes.astype(STORED).astype(np.float32)), seats
+    return Projection(mean, scale, rounded(axes).astype(STORED).astype(np.float32)), seats
 
 
 def bounds_from(

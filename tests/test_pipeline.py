@@ -6,6 +6,7 @@ import pytest
 
 from liveness.capture.recording import RecordedFrame
 from liveness.capture.scene import Act, Scene
+from liveness.faces import landmarks
 from liveness.faces.frame import Frame
 from liveness.faces.tracker import MAX_FACES
 from liveness.pipeline import ModelFiles, Pipeline
@@ -53,6 +54,14 @@ def test_the_box_follows_a_face_across_the_frame(pipeline, person):
     found = decisions(pipeline, [np.roll(person[0], 5 * n - 100, axis=1) for n in range(40)])
     lefts = np.array([decision.faces[0].box[0] for decision in found])
     assert np.ptp(lefts - 5 * np.arange(40)) <= 8
+
+
+def test_landmarks_that_slide_off_the_face_do_not_take_the_box_along(pipeline, person, monkeypatch):
+    """As on a hazy screen, where what lies beside the face can score as live."""
+    true = see_alone(pipeline, person[0]).faces[0]
+    slid = [complex(x - 0.3 * true.box[2], y) for x, y in true.points]
+    monkeypatch.setattr(landmarks, "landmarks", lambda *_: slid)
+    assert see_alone(pipeline, person[0]).faces[0].box == pytest.approx(true.box, abs=20)
 
 
 def test_a_face_that_jumps_is_not_live_in_that_frame_and_keeps_its_track(pipeline, person):

@@ -1,19 +1,22 @@
 """Searching a frame for faces: the parts that changed, or the place where one was."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from liveness.faces.detectors import FAINT, FAIR, SURE, Detection, Detector
+from liveness.faces.detectors import FAINT, FAIR, SURE, UNJUDGED, Detection, Detector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.landmarks import align_from_afar
 from liveness.faces.pose import BOX_CENTRE, Pose
 from liveness.faces.regions import Region
 from liveness.images import Image
 
-CLOSE_SPAN = 3.5
+CLOSE_SPAN = 3.0
 WIDE_SPAN = 5.0
+_SLIDE = 0.25
+"""All three are in eye distances."""
 _THUMBNAIL_HEIGHT = 60
 _CHANGE = 10
 """Grey levels by which a thumbnail's pixel must move; sensor noise averages far below it."""
@@ -46,13 +49,26 @@ def examine(detector: Detector, frame: Frame, found: Detection, keen: bool = Fal
     return seen or found
 
 
+def confidence_at(detector: Detector, frame: Frame, pose: Pose) -> float:
+    """Ask the detector whether there is a face just there."""
+    seen = look_again(detector, frame, pose, CLOSE_SPAN)
+    return seen.confidence if seen and seen.pose.agrees(pose) else UNJUDGED
+
+
+def place(detector: Detector, frame: Frame, rough: Pose) -> Pose:
+    """Go by the landmarks, unless they have slid off the face, where any score is possible."""
+    pose = align_from_afar(frame, rough)
+    near = abs(pose.centre - rough.centre) <= _SLIDE * rough.size
+    if near or confidence_at(detector, frame, pose) >= FAIR:
+        return pose
+    return replace(rough, points=pose.points)
+
+
 def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
     """Fit landmarks to a detection. A doubtful one is judged again, now that it is level."""
-    pose, confidence = align_from_afar(frame, found.pose), found.confidence
-    again = look_again(detector, frame, pose, CLOSE_SPAN) if confidence < SURE else None
-    if again and again.pose.agrees(pose):
-        confidence = max(confidence, again.confidence)
-    return Detection(pose, confidence)
+    pose = place(detector, frame, found.pose)
+    again = confidence_at(detector, frame, pose) if found.confidence < SURE else UNJUDGED
+    return Detection(pose, max(found.confidence, again))
 
 
 class Scanner:

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from liveness.faces.appearance import KeyFrame, Stillness, appearance, surroundings
 from liveness.faces.detectors import FAIR, SURE, UNJUDGED, Detection, Detector
 from liveness.faces.frame import Frame
-from liveness.faces.landmarks import align, align_from_afar
 from liveness.faces.motion import Motion
 from liveness.faces.pose import Pose
-from liveness.faces.search import CLOSE_SPAN, WIDE_SPAN, look_again
+from liveness.faces.search import WIDE_SPAN, confidence_at, look_again, place
 from liveness.kernels._looks import Thumbnail
 
 # Seconds.
@@ -27,7 +26,7 @@ _RECALL = 0.25
 # Likeness, from -1 to 1.
 _STEADY = 0.85
 """To the key frame: it can still be followed."""
-_DRIFTED = 0.7
+_DRIFTED = 0.6
 """To the face when its landmarks were last fitted: less calls for a new fit."""
 _NEAR = 0.75
 """To the last frame: no need to ask the detector."""
@@ -111,8 +110,7 @@ class Track:
         # Landmarks fit something wherever they are put, so only the detector can say where to.
         elsewhere = self._search(detector, frame, now) if missed else None
         if elsewhere or (as_aligned < _DRIFTED and self.confidence >= FAIR):
-            pose = align_from_afar(frame, elsewhere) if elsewhere else align(frame, fit.pose)
-            fit = self._fit(frame, pose)
+            fit = self._fit(frame, place(detector, frame, elsewhere or fit.pose))
             self._aligned = fit.look
         if fit.look is self._aligned or fit.look.likeness(self._key.look) < _STEADY:
             self._key = KeyFrame(frame, fit.pose, fit.look)
@@ -120,10 +118,9 @@ class Track:
 
     def _confirm(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> bool:
         """Ask the detector whether there is a face just where the pixels say."""
-        found = fit.likeness >= _ROUGH and look_again(detector, frame, fit.pose, CLOSE_SPAN)
-        if not (found and found.confidence >= FAIR and found.pose.agrees(fit.pose)):
+        if fit.likeness < _ROUGH or (confidence := confidence_at(detector, frame, fit.pose)) < FAIR:
             return False
-        self._note(found.confidence, now)
+        self._note(confidence, now)
         return True
 
     def _search(self, detector: Detector, frame: Frame, now: float) -> Pose | None:

@@ -34,7 +34,7 @@ class Act:
 
 # The person comes first, because the evidence against a photo counts against the next face too.
 DEMO = (
-    Act("person", 3.5),
+    Act("person", 4.5),
     Act("empty", 1.0),
     Act("print", 3.0),
     Act("phone", 3.0),

@@ -40,7 +40,9 @@ def room(width: int) -> Image:
             cv2.rectangle(hall, (left, top), (left + 9, shelf), cover, cv2.FILLED)
     from_ceiling = np.linspace(1.0, 0.58, STAGE_HEIGHT, dtype=np.float32)[:, None, None]
     light = from_ceiling + 0.14 * _glow(hall, 0.1, 0.3, 0.6) - 0.1 * _glow(hall, 0.7, 0.75, 0.3)
-    lit = cv2.GaussianBlur(hall, (0, 0), 1.1) * light
+    # A bare wall would not show that it stays put when the head moves.
+    plaster = 1 + 0.014 * mottle(hall, random, (12, 12))
+    lit = cv2.GaussianBlur(hall, (0, 0), 1.1) * light * plaster
     return cv2.resize(lit.clip(0, 255).astype(np.uint8), (width, STAGE_HEIGHT))
 
 

@@ -54,7 +54,7 @@ class Sprite:
         across = (columns - self.anchor[0]) / self.eye_distance
         below_eyes = (rows - self.anchor[1]) / self.eye_distance
         flash = np.exp(-(across**2) / 0.8 - (below_eyes - 0.3) ** 2 / 2.5)
-        light = (1.2 - 0.65 * flash) * (1 - 0.25 * np.tanh(1.2 * across))
+        light = (1.2 - 0.72 * flash) * (1 - 0.28 * np.tanh(1.2 * across))
         colour, alpha = np.split(self.pixels, [3], axis=2)
         lit = np.minimum(colour * light, alpha).astype(np.uint8)
         return replace(self, pixels=np.dstack([lit, alpha]))

@@ -1,5 +1,7 @@
 """Tracking, gates and the verdict rules on pictures of the simulated scene."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from liveness.capture.recording import RecordedFrame
 from liveness.capture.scene import Act, Scene
 from liveness.faces import landmarks
+from liveness.faces.detectors import FAIR, DlibDetector
 from liveness.faces.frame import Frame
 from liveness.faces.tracker import MAX_FACES
 from liveness.pipeline import ModelFiles, Pipeline
@@ -62,6 +65,23 @@ def test_landmarks_that_slide_off_the_face_do_not_take_the_box_along(pipeline, p
     slid = [complex(x - 0.3 * true.box[2], y) for x, y in true.points]
     monkeypatch.setattr(landmarks, "landmarks", lambda *_: slid)
     assert see_alone(pipeline, person[0]).faces[0].box == pytest.approx(true.box, abs=20)
+
+
+@pytest.mark.parametrize("fps", [5, 10, 30])
+def test_what_barely_passed_for_a_face_once_never_turns_live(pipeline, fps, monkeypatch):
+    images, look = film(("person", 1), fps=fps), DlibDetector.look_closely
+
+    def frames():
+        for number, image in enumerate(images):
+            yield RecordedFrame(image, number, number / fps)
+            monkeypatch.setattr(DlibDetector, "look_closely", lambda *_: [])
+
+    monkeypatch.setattr(
+        DlibDetector, "look_closely", lambda *a: [replace(f, confidence=FAIR) for f in look(*a)]
+    )
+    found = [decision for *_, decision in replay(pipeline, frames())]
+    assert found[0].reason == "collecting"
+    assert "live" not in [decision.state for decision in found]
 
 
 def test_a_face_that_jumps_is_not_live_in_that_frame_and_keeps_its_track(pipeline, person):

@@ -19,6 +19,8 @@ from liveness.kernels._looks import Thumbnail
 SLOW = 0.12
 """Between the frames of a slow camera."""
 _CONFIRM_EVERY, _CONFIRM_SETTLED_EVERY = 0.4, 0.9
+_CONFIRM_DOUBTFUL_EVERY = 0.1
+"""Sooner than a track can turn live: what passed for a face once may be a bush."""
 _COAST = 1.0
 """How long a face is followed on its looks alone, as when it turns away."""
 _RECALL = 0.25
@@ -105,7 +107,8 @@ class Track:
         if fit.likeness < _NEAR:
             missed = self._checked != now
         else:
-            due = now - self._checked >= (_CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY)
+            usual = _CONFIRM_SETTLED_EVERY if settled else _CONFIRM_EVERY
+            due = now - self._checked >= (usual if self.sure else _CONFIRM_DOUBTFUL_EVERY)
             missed = due and not self._confirm(fit, detector, frame, now)
         # Landmarks fit something wherever they are put, so only the detector can say where to.
         elsewhere = self._search(detector, frame, now) if missed else None

@@ -22,12 +22,15 @@ cdef inline void _binomial(const word* a, const word* b, const word* c, const wo
         out[x] = <word>(a[x] + e[x] + 4 * (b[x] + d[x]) + 6 * c[x] + 8) >> 4
 
 
+cdef inline short _size(short value) noexcept nogil:
+    return -value if value < 0 else value
+
+
 cdef inline void _distance(const word* a, const word* b, word* out, Py_ssize_t length) noexcept nogil:
     cdef Py_ssize_t x
     cdef short difference
     for x in range(length):
-        difference = <short>(a[x] - b[x])
-        difference = (-difference if difference < 0 else difference) >> 1
+        difference = _size(<short>(a[x] - b[x])) >> 1
         out[x] = 255 if difference > 255 else difference
 
 
@@ -96,10 +99,6 @@ def against_contrast(const byte[:, :, ::1] image, const float[::1] quantiles, fl
     cdef float contrast = sqrt(max(squares * count - <double>total * total, 0)) / count
     for x in range(quantiles.shape[0]):
         out[x] = logf((quantiles[x] + 0.5) / (contrast + 3))
-
-
-cdef inline short _size(short value) noexcept nogil:
-    return -value if value < 0 else value
 
 
 cdef wide _sobel(const byte* up, Py_ssize_t width, short* steep, short* excess, Py_ssize_t count) noexcept nogil:

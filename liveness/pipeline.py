@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from liveness.errors import LivenessError
-from liveness.faces.detectors import FAIR, Detector, DlibDetector, YuNetDetector
+from liveness.faces.detectors import FAIR, Detector, DlibDetector
 from liveness.faces.frame import Frame
 from liveness.faces.landmarks import predictor
 from liveness.faces.quality import gate
 from liveness.faces.track import Track
 from liveness.faces.tracker import Tracker
+from liveness.faces.yunet import YuNetDetector
 from liveness.images import Image
 from liveness.model import fetched
 from liveness.model.file import load_model, shipped_model_path

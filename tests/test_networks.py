@@ -3,9 +3,13 @@
 import functools
 import hashlib
 import http.server
+import os
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
+import cv2
 import msgspec
 import numpy as np
 import onnx
@@ -16,7 +20,8 @@ from click.testing import CliRunner
 from liveness.capture.scene import Act, Scene
 from liveness.cli import main
 from liveness.errors import LivenessError
-from liveness.faces.detectors import SURE, YuNetDetector
+from liveness.faces.detectors import FAINT, FAIR, SURE
+from liveness.faces.yunet import YuNetDetector
 from liveness.model import fetched
 from liveness.model.base import Binding, Bounds, Fusion
 from liveness.model.file import load_model, save_model
@@ -172,3 +177,37 @@ def test_yunets_landmarks_become_a_pose(tmp_path):
     (found,) = YuNetDetector(tmp_path / "yunet.onnx").search(image)
     assert (found.pose.origin, found.pose.axis) == pytest.approx((80 + 32j, 32), abs=0.01)
     assert found.confidence > SURE
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_yunets_outputs_are_read_as_opencv_reads_them(tmp_path, seed):
+    (path := tmp_path / "yunet.onnx").write_bytes(detector_network())
+    random = np.random.default_rng(seed)
+    cells = random.integers(0, 256, (5, 7, 3), np.uint8)
+    image = cells.repeat(32, 0).repeat(32, 1)[: random.integers(130, 160), :200].copy()
+    rows = cv2.FaceDetectorYN.create(str(path), "", image.shape[1::-1], 0.4).detect(image)[1]
+    found = YuNetDetector(path).search(image)
+    eyes = [complex(*(row[4:6] + row[6:8]) / 2) for row in rows]
+    assert [each.pose.origin for each in found] == pytest.approx(eyes, abs=0.01)
+    confidences = np.interp(rows[:, 14], (0.4, 0.55, 0.7, 1), (FAINT, FAIR, SURE, 1))
+    assert [each.confidence for each in found] == pytest.approx(confidences, abs=0.001)
+
+
+@pytest.mark.parametrize("content", [b"", b"not a network", opinion_network()], ids=len)
+def test_another_file_as_the_detector_is_named(tmp_path, content):
+    (tmp_path / "caméra 1.onnx").write_bytes(content)
+    with pytest.raises(LivenessError, match=r"caméra 1\.onnx: not a YuNet"):
+        YuNetDetector(tmp_path / "caméra 1.onnx")
+
+
+def test_the_detectors_runtime_keeps_no_telemetry(tmp_path):
+    (tmp_path / "yunet.onnx").write_bytes(detector_network())
+    cv2.imwrite(str(tmp_path / "empty.png"), np.zeros((96, 128, 3), np.uint8))
+    (home := tmp_path / "home").mkdir()
+    subprocess.run(
+        [sys.executable, "-m", "liveness", "score", "empty.png", "--detector", "yunet.onnx"],
+        cwd=tmp_path,
+        env={"HOME": str(home), "PATH": os.environ["PATH"]},
+        check=True,
+    )
+    assert list(home.rglob("*")) == []

@@ -6,26 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from liveness.faces.yunet import STRIDES
 from liveness.images import Array, Image
 from liveness.model.second_opinion import network_input
+from liveness.networks import Network, on_onnxruntime
 
-Network = Callable[[Array], dict[str, Array]]
 Loader = Callable[[Path, tuple[int, ...]], Network]
 
 _WIDTH, _HEIGHT, _PADDED_HEIGHT = 160, 120, 128
-_STRIDES = 8, 16, 32
 _MIN_SCORE = 0.5
-
-
-def _onnxruntime(path: Path, shape: tuple[int, ...]) -> Network:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
-    names, feed = [output.name for output in session.get_outputs()], session.get_inputs()[0].name
-    return lambda blob: dict(zip(names, session.run(names, {feed: blob}), strict=True))
 
 
 def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
@@ -51,7 +40,10 @@ def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
     return run
 
 
-RUNTIMES: dict[str, Loader] = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+RUNTIMES: dict[str, Loader] = {
+    "onnxruntime": lambda path, _: on_onnxruntime(path),
+    "openvino": _openvino,
+}
 
 
 class Peer:
@@ -77,7 +69,7 @@ class Peer:
         self._blob[0, :, :_HEIGHT] = cv2.resize(image, (_WIDTH, _HEIGHT)).transpose(2, 0, 1)
         outputs = self._detector(self._blob)
         best, box = _MIN_SCORE**2, None
-        for stride in _STRIDES:
+        for stride in STRIDES:
             scores = (outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
             cell = int(scores.argmax())
             if scores[cell] > best:

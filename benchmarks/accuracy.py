@@ -7,12 +7,13 @@ import argparse
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from left_out import BENCH, SET_ASIDE, STREAMS, Catalogue, fit_left_out, observe, pieces, stills
+from msgspec.structs import replace
 
 from liveness.bench.door import seconds_to_live
 from liveness.model.base import Bounds
@@ -35,7 +36,7 @@ class Study:
     files: ModelFiles
 
     def files_for(self, take: Take) -> ModelFiles:
-        return replace(self.files, model=self._model(take.camera))
+        return ModelFiles(self._model(take.camera), self.files.detector, self.files.second_opinion)
 
     @cache  # noqa: B019 - one lives as long as the process
     def rule(self, camera: str, set_up: str) -> tuple[float, Bounds]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec import structs
 
 from liveness.capture.recording import RecordedFrame, read_frames, read_image
 from liveness.model.file import load_model, save_model
@@ -98,8 +99,10 @@ _pipeline = cache(lambda files: Pipeline(files, use_fetched=False))
 def _unfused(sighting: Sighting, pipeline: Pipeline) -> Sighting:
     """Keep the SVM's score and the second opinion apart, so one pass serves both set-ups."""
     weight = pipeline.model.fusion.weight
-    faces = [replace(f, score=f.score - weight * f.opinion, vector=b"") for f in sighting.faces]
-    return replace(sighting, faces=tuple(faces))
+    faces = [
+        structs.replace(f, score=f.score - weight * f.opinion, vector=b"") for f in sighting.faces
+    ]
+    return structs.replace(sighting, faces=tuple(faces))
 
 
 SPOILERS = {

@@ -1,7 +1,8 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Bare kernels on the 32x32 thumbnail of an aligned face: comparing, following and measuring it.
+"""Bare kernels on thumbnails of an aligned face: comparing, following and measuring them.
 
-`liveness.faces.appearance` and `quality` say what they are for. A thumbnail's pixel p lies at corner + step * p.
+`liveness.faces.appearance`, `motion` and `quality` say what they are for. A thumbnail's pixel p lies
+at corner + step * p.
 """
 
 from libc.math cimport M_PI, acos, cos, fabsf, logf, sqrt
@@ -16,6 +17,8 @@ cdef enum:
     LANES = 8
     EYES_WIDTH = 56
     EYES_HEIGHT = 20
+    BAND_WIDTH = 48
+    BAND_HEIGHT = 24
     CELL = 4
     CELLS = SIDE // CELL
 
@@ -200,6 +203,43 @@ def sharpness(Pyramid frame not None, double complex corner, double complex step
     frame.cut(corner, step, eyes, EYES_WIDTH, EYES_HEIGHT, True)
     _contrasts(eyes, squares)
     return sqrt(squares[0]) / (sqrt(squares[1]) + 1)
+
+
+cdef float[256] LOG_LEVELS = [logf(level + 15) for level in range(256)]
+
+
+cdef wide _band_detail(const byte* band, float* detail) noexcept nogil:
+    """Take the mean logarithm of 7x7 pixels from that of 2x2, in all but the first column."""
+    cdef float[BAND_HEIGHT * BAND_WIDTH] logs
+    cdef Py_ssize_t y, i, up
+    for i in range(BAND_HEIGHT * BAND_WIDTH):
+        logs[i] = LOG_LEVELS[band[i]]
+    _blur(logs, BAND_WIDTH, BAND_HEIGHT, 3, detail)
+    for y in range(BAND_HEIGHT):
+        up = -BAND_WIDTH if y else BAND_WIDTH
+        for i in range(y * BAND_WIDTH + 1, (y + 1) * BAND_WIDTH):
+            detail[i] = (logs[i - 1] + logs[i] + logs[i + up - 1] + logs[i + up]) / 4 - detail[i]
+
+
+cdef class Band:
+    """The detail of a 48x24 patch across a head, whatever the exposure."""
+
+    cdef float[BAND_HEIGHT][BAND_WIDTH] detail
+
+    def __init__(self, Pyramid frame not None, double complex corner, double complex step):
+        cdef byte[BAND_HEIGHT * BAND_WIDTH] band
+        frame.cut(corner, step, band, BAND_WIDTH, BAND_HEIGHT, True)
+        _band_detail(band, self.detail[0])
+
+    def side_distances(self, Band other not None):
+        """Return the mean distance in columns 3 to 9 from the left, and from the right."""
+        cdef float left = 0, right = 0
+        cdef Py_ssize_t y, x
+        for y in range(BAND_HEIGHT):
+            for x in range(3, 10):
+                left += fabsf(self.detail[y][x] - other.detail[y][x])
+                right += fabsf(self.detail[y][BAND_WIDTH - 1 - x] - other.detail[y][BAND_WIDTH - 1 - x])
+        return left / (7 * BAND_HEIGHT), right / (7 * BAND_HEIGHT)
 
 
 cdef class Follower:

@@ -9,6 +9,8 @@ it, capped so that a live person soon pays. Their paying does not clear it for t
 import math
 from dataclasses import dataclass
 
+import msgspec
+
 from liveness.protocol import LIFETIME, FaceVerdict, Origin, State, Verdict
 from liveness.sighting import FaceSighting, Sighting
 
@@ -38,8 +40,7 @@ class Settings:
     """A face that moves like a picture has to score higher, by this much at the most."""
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(msgspec.Struct, frozen=True):
     """The verdict on one frame. `captured` is on the clock that the policy was given."""
 
     state: State

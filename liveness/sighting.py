@@ -1,12 +1,11 @@
 """What the pipeline saw in one frame: the policy's only input. It holds no pixels."""
 
-from dataclasses import dataclass
+import msgspec
 
 from liveness.protocol import Box
 
 
-@dataclass(frozen=True, slots=True)
-class FaceSighting:
+class FaceSighting(msgspec.Struct, frozen=True):
     """One face in one frame."""
 
     track: int
@@ -28,8 +27,7 @@ class FaceSighting:
     """Above 0 if what is beside the face has moved with it, as in a picture; at most 1."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(msgspec.Struct, frozen=True):
     """One frame. Times are seconds on a monotonic clock, or on a recording's own."""
 
     captured: float

@@ -1,10 +1,9 @@
 """The verdict rules as timelines. Rule 7, on addressing, is the client's: see test_client.py."""
 
-from dataclasses import replace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from liveness.policy import Policy
 from liveness.protocol import LIFETIME

@@ -71,7 +71,10 @@ class HogDetector:
 
     def find(self, image: Image) -> list[Detection]:
         boxes, scores, _ = self._hog.run(self._equaliser.apply(grey(image)), 0, FAINT)
-        return [
-            Detection(Pose.of_square(complex(box.dcenter().x, box.dcenter().y), box.width()), score)
-            for box, score in zip(boxes, scores, strict=True)
-        ]
+        # Iterating over dlib's lists ends in a C++ exception, which is slow.
+        return [Detection(_pose(boxes[index]), score) for index, score in enumerate(scores)]
+
+
+def _pose(box: dlib.rectangle) -> Pose:
+    centre = box.dcenter()
+    return Pose.of_square(complex(centre.x, centre.y), box.width())

@@ -40,7 +40,8 @@ def landmarks(frame: Frame, rough: Pose, points: int = 5) -> list[complex]:
     """Find the landmarks of the face near `rough`, in pixels of the frame."""
     corner, step = _WINDOW.placement(rough)
     shape = predictor(points)(_WINDOW.cut(frame, rough, grey=True), _SQUARE)
-    return [corner + step * complex(part.x, part.y) for part in shape.parts()]
+    parts = map(shape.part, range(points))  # iterating over dlib's lists throws, which is slow
+    return [corner + step * complex(part.x, part.y) for part in parts]
 
 
 def align(frame: Frame, rough: Pose) -> Pose:

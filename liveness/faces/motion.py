@@ -2,19 +2,13 @@
 
 from collections import deque
 
-import cv2
-import numpy as np
-
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
 from liveness.faces.regions import Region
-from liveness.images import Array
+from liveness.kernels._looks import Band
 
 _BAND = Region(5.2, -0.25, 48, 24)
-_SIDES = np.zeros((_BAND.width, 2), np.float32)
-"""Averages the columns on either side that are 1.5 to 2.3 eye distances out, clear of the ears."""
-_SIDES[3:10, 0] = _SIDES[-10:-3, 1] = 1 / (7 * _BAND.height)
-_LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + 15)
+"""Its sides are 1.5 to 2.3 eye distances out, clear of the ears."""
 _MOVE = 0.1
 """Eye distances that the face must go before it tells anything."""
 _NOISE = 0.002
@@ -27,22 +21,23 @@ class Motion:
     def __init__(self, frame: Frame, pose: Pose) -> None:
         self.flatness = 0.0
         """From -1, if the sides stayed where they were, to 1, if both went with the face."""
-        self._pose, self._detail = pose, _detail(frame, pose)
+        self._pose, self._band = pose, _band(frame, pose)
         self._moves: deque[float] = deque(maxlen=_MOVES_KEPT)
 
     def see(self, frame: Frame, pose: Pose) -> None:
         if abs(pose.centre - self._pose.centre) < _MOVE * pose.size:
             return
-        detail = _detail(frame, pose)
-        if_carried, if_left = (
-            cv2.absdiff(each, self._detail).sum(axis=0) @ _SIDES
-            for each in (detail, _detail(frame, self._pose))
-        )
-        self._moves.append(float(((if_left - if_carried) / (if_left + if_carried + _NOISE)).min()))
+        band = _band(frame, pose)
+        if_carried = band.side_distances(self._band)
+        if_left = _band(frame, self._pose).side_distances(self._band)
+        self._moves.append(min(map(_flatness, if_carried, if_left)))
         self.flatness = sum(self._moves) / (len(self._moves) + 0.5)
-        self._pose, self._detail = pose, detail
+        self._pose, self._band = pose, band
 
 
-def _detail(frame: Frame, pose: Pose) -> Array:
-    levels = cv2.LUT(_BAND.cut(frame, pose, grey=True), _LOG_LEVELS)
-    return cv2.subtract(cv2.blur(levels, (2, 2)), cv2.blur(levels, (7, 7)))
+def _band(frame: Frame, pose: Pose) -> Band:
+    return Band(frame.pyramid, *_BAND.placement(pose))
+
+
+def _flatness(if_carried: float, if_left: float) -> float:
+    return (if_left - if_carried) / (if_left + if_carried + _NOISE)

@@ -27,9 +27,7 @@ class Region(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def placement(self, pose: Pose) -> tuple[complex, complex]:
         """Return the corner and step for `Frame.patch`."""
-        step = 1 if self.native else pose.axis * self.span / self.width
-        corner = pose.at(self.down * 1j) - step * complex(self.width - 1, self.height - 1) / 2
-        return complex(round(corner.real), round(corner.imag)) if self.native else corner, step
+        return pose.placement(self.span, self.down, self.width, self.height, self.native)
 
     def cut(self, frame: "Frame", pose: Pose, grey: bool = False) -> "Image":
         return frame.patch(*self.placement(pose), (self.width, self.height), grey)

@@ -8,7 +8,8 @@ import signal
 import socket
 import sys
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from liveness.capture.camera import Camera
 from liveness.capture.feed import Frame

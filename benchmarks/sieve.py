@@ -4,7 +4,6 @@ python benchmarks/sieve.py CATALOGUE --out models/sieve.npz
 """
 
 import argparse
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from liveness.faces.sieve import Cascade, Sieve
 from liveness.training.augment import mirror
 from liveness.training.boosting import TILTS, Picture, boost, face_windows
 from liveness.training.datasets import load_takes
-from liveness.training.jobs import cached, in_parallel
+from liveness.training.jobs import in_parallel
 from liveness.training.samples import spread_frames
 from liveness.training.takes import Take
 
@@ -28,18 +27,13 @@ HEIGHT, FRAMES = 480, 90
 Labelled = tuple[Take, list[int], list[list[Detection]]]
 
 
-@cache
-def _detectors() -> tuple[HogDetector, DlibDetector]:
-    return HogDetector(tiles=4), DlibDetector(Sieve([]))
-
-
 def frames(take: Take, numbers: list[int]) -> list[Frame]:
     return [Frame(Frame(each.image).resized(HEIGHT)) for each in take.frames(numbers)]
 
 
 def whole_scans(take: Take, numbers: list[int]) -> list[list[Detection]]:
     """Model-label the faces of some frames."""
-    whole, close = _detectors()
+    whole, close = HogDetector(tiles=4), DlibDetector(Sieve([]))
     return [[settle(close, f, each) for each in whole.find(f.image)] for f in frames(take, numbers)]
 
 
@@ -85,8 +79,8 @@ def main() -> None:
     takes = load_takes(given.catalogue / "cameras")
     takes += [take for take in load_takes(given.catalogue / "nuaa") if take.session != "3"]
     chosen = spread_frames(takes, FRAMES)
-    calls = [(whole_scans, t.stamp(), t, n) for t, n in zip(takes, chosen, strict=True)]
-    labelled = list(zip(takes, chosen, in_parallel(cached, calls, "faces"), strict=True))
+    calls = list(zip(takes, chosen, strict=True))
+    labelled = list(zip(takes, chosen, in_parallel(whole_scans, calls, "faces"), strict=True))
     known = [each for each in labelled if each[0].camera not in LEFT_OUT]
     calls = [(known, tilt, stages) for tilt, stages in zip(TILTS, STAGES, strict=True)]
     sieve = Sieve(list(in_parallel(fit, calls, "cascades")))

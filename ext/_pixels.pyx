@@ -88,10 +88,10 @@ cdef void _fill(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) n
     cdef const byte* up = larger.pixels + 2 * y * larger.pitch + 6 * left
     _need(larger, 2 * y, 2 * left, 2 * right)
     _need(larger, 2 * y + 1, 2 * left, 2 * right)
-    if larger.made == NULL and y + 2 < level.height:  # short runs of a frame fool the prefetcher
+    if larger.made == NULL and y + 4 < level.height:  # short runs of a frame fool the prefetcher
         for ahead in range(0, 6 * (right - left), 64):
-            __builtin_prefetch(up + 4 * larger.pitch + ahead)
-            __builtin_prefetch(up + 5 * larger.pitch + ahead)
+            __builtin_prefetch(up + 8 * larger.pitch + ahead)
+            __builtin_prefetch(up + 9 * larger.pitch + ahead)
     _halve(up, up + larger.pitch, level.pixels + y * level.pitch + 3 * left, right - left)
 
 

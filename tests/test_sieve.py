@@ -13,7 +13,9 @@ from liveness.faces.detectors import DlibDetector, HogDetector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.landmarks import align
 from liveness.faces.search import Scanner
-from liveness.faces.sieve import PLANES, SIDE, Cascade, Sheet, Sieve
+from liveness.faces.sheet import MARGIN, PLANES, SIDE, Sheet, code_planes
+from liveness.faces.sieve import Cascade, Sieve
+from liveness.kernels.codes import lbp_codes
 from liveness.training.boosting import Picture, boost, face_windows
 
 
@@ -34,6 +36,15 @@ def detector():
 def portrait(request):
     frame = photo(request.param)
     return frame, face_in(frame)
+
+
+@given(st.integers(9, 70), st.integers(9, 70))
+def test_each_plane_codes_the_means_of_its_blocks(height, width):
+    image = np.random.default_rng(height * width).integers(0, 256, (height, width), np.uint8)
+    for block, plane in enumerate(code_planes(image), 1):
+        means = np.floor(cv2.blur(image.astype(float), (block, block)) + 0.501).astype(np.uint8)
+        trim = slice(MARGIN - block, block - MARGIN)
+        assert np.array_equal(plane, lbp_codes(means[trim, trim], block))
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 3))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import cv2
@@ -20,6 +21,8 @@ FAIR = -0.45
 """A face, if it is the best in view."""
 SURE = 0.0
 """A face."""
+
+_frontal_detector = cache(dlib.get_frontal_face_detector)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +69,7 @@ class HogDetector:
     """dlib's detector after local equalisation, which recovers hazy, backlit and dark faces."""
 
     def __init__(self, tiles: int) -> None:
-        self._hog = dlib.get_frontal_face_detector()
+        self._hog = _frontal_detector()
         self._equaliser = cv2.createCLAHE(3.0, (tiles, tiles))
 
     def find(self, image: Image) -> list[Detection]:

@@ -54,10 +54,9 @@ class YuNetDetector:
 
 def _padded_planes(image: Image) -> Array:
     height, width = image.shape[:2]
-    blob = np.zeros((1, 3, height + -height % STRIDES[-1], width + -width % STRIDES[-1]), "f4")
-    for plane, channel in zip(blob[0], cv2.split(image), strict=True):
-        plane[:height, :width] = channel
-    return blob
+    below, right = -height % STRIDES[-1], -width % STRIDES[-1]
+    padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT)
+    return np.array([cv2.split(padded)], np.float32)
 
 
 def _pose(offsets: Array, cell: complex, stride: int) -> Pose:

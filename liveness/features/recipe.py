@@ -64,7 +64,9 @@ class Describer:
             (name, 0, "bgr"): np.zeros((region.height, region.width, 3), np.uint8)
             for name, region in recipe.regions.items()
         }
-        self._patches = [(n, r, self._views[n, 0, "bgr"].data) for n, r in recipe.regions.items()]
+        # The widest goes first, so that the frame is halved in long runs.
+        regions = sorted(recipe.regions.items(), key=lambda named: -named[1].span)
+        self._patches = [(n, r, self._views[n, 0, "bgr"].data) for n, r in regions]
         self.families = [
             _CUES[cue.kind](self._view(cue.region, cue.halvings, cue.colours), cue, self._tape)
             for cue in recipe.cues

@@ -1,5 +1,6 @@
 from liveness.images import Array
 
+def block_means(image: Array, fours: Array, nines: Array) -> None: ...
 def sift(
     codes: Array, offsets: Array, tables: Array, floors: Array, places: Array, scores: Array
 ) -> int: ...

@@ -41,8 +41,9 @@ class SecondOpinion:
     def __call__(self, frame: Frame, pose: Pose) -> float:
         """Return the log-odds that the face is live."""
         box = pose.at(_BOX_CENTRE), pose.size * _BOX_WIDTH, pose.size * _BOX_HEIGHT
-        logits = self._logits(network_input(frame.image, *box))
-        return float(logits[_LIVE] - np.logaddexp.reduce(np.delete(logits, _LIVE)))
+        logits = self._logits(network_input(frame.image, *box)).tolist()
+        live = logits.pop(_LIVE)
+        return float(live - np.logaddexp(*logits))
 
     def _logits(self, blob: Array) -> Array:
         self._network.setInput(blob)

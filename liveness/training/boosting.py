@@ -9,20 +9,21 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from liveness.faces import sieve
 from liveness.faces.frame import Frame
 from liveness.faces.pose import BOX_CENTRE, Pose
-from liveness.faces.sieve import MARGIN, SIDE, TABLES_PER_STAGE, Cascade
+from liveness.faces.sheet import EYE_PIXELS, MARGIN, SCALE_STEP, SIDE, STRIDE, Sheet, code_planes
+from liveness.faces.sieve import TABLES_PER_STAGE, Cascade
 from liveness.images import Array, Image
 
 TILTS = [cmath.rect(1, math.radians(angle)) for angle in (0, -30, 30)]
 _TILT_SPREAD = math.radians(17)
-_SPOTS_TRIED = 24
+_SPOTS_TRIED = 96
 _POINTS = 60
 """A table's points for one unit of the boosted score."""
 _RATE, _PRIOR = 0.35, 3e-4
-_LOST_PER_STAGE = 0.0005
-"""The share of the varied faces that each floor gives up. A face has many windows to pass by."""
+_LOST_FIRST, _LOST_LATER = 0.004, 0.0005
+"""The share of the varied faces that a floor gives up. A face has many windows to pass by, and the
+first floors save the most work."""
 _FROM_ONE_PICTURE = 150
 
 
@@ -42,14 +43,14 @@ def face_windows(
     """Return a face's codes, as misplaced as a scan's grid leaves it, and in poorer light."""
     windows, side = [], SIDE + 2 * MARGIN
     for _ in range(count):
-        scale = sieve.SCALE_STEP ** rng.uniform(-0.6, 0.6) / sieve.EYE_PIXELS
+        scale = SCALE_STEP ** rng.uniform(-0.6, 0.6) / EYE_PIXELS
         step = pose.axis / tilt * cmath.rect(scale, rng.uniform(-1, 1) * _TILT_SPREAD)
-        middle = (side - 1) / 2 + rng.uniform(-0.55, 0.55, 2) * sieve.STRIDE
+        middle = (side - 1) / 2 + rng.uniform(-0.55, 0.55, 2) * STRIDE
         patch = frame.patch(pose.at(BOX_CENTRE) - step * complex(*middle), step, (side, side), True)
         shading = np.linspace(1, rng.uniform(0.5, 1), side)[:: rng.choice([-1, 1])]
         levels = patch * shading * rng.uniform(0.45, 1) ** 2
         levels += rng.normal(0, rng.uniform(0, 1), levels.shape)
-        windows.append(sieve.code_planes(cv2.convertScaleAbs(levels)).ravel())
+        windows.append(code_planes(cv2.convertScaleAbs(levels)).ravel())
     return windows
 
 
@@ -68,7 +69,7 @@ def boost(
         return Cascade(tilt, np.array(spots, np.intp), table_rows, np.array(floors, np.intc))
 
     exhausted = False
-    for _ in range(stages):
+    for stage in range(stages):
         missing = wanted - int(np.count_nonzero(~is_face))
         if missing > wanted / 3 and not exhausted:
             windows, points = _false_alarms(so_far(), pictures, missing, rng)
@@ -84,7 +85,8 @@ def boost(
             scores += table[codes[spot]]
             spots.append(spot)
             tables.append(table)
-        floors.append(int(np.quantile(scores[is_face], _LOST_PER_STAGE, method="lower")))
+        lost = max(_LOST_FIRST / (1 + stage / 2), _LOST_LATER)
+        floors.append(int(np.quantile(scores[is_face], lost, method="lower")))
         kept = scores >= floors[-1]
         codes, scores, is_face = codes.compress(kept, axis=1), scores[kept], is_face[kept]
     return so_far()
@@ -115,7 +117,7 @@ def _false_alarms(
         picture, upright = pictures[index // 4], index % 4 == 0
         if upright and not picture.complete:
             continue
-        sheet = sieve.Sheet(np.ascontiguousarray(np.rot90(picture.image, index % 4)))
+        sheet = Sheet(np.ascontiguousarray(np.rot90(picture.image, index % 4)))
         places, points = cascade.sift(sheet)
         (centres, sizes), free = sheet.faces_at(places), np.ones(len(places), bool)
         for face in picture.faces if upright else ():

@@ -16,7 +16,7 @@ from liveness.faces.regions import Region
 _WINDOW = Region(3.0, BOX_CENTRE.imag, 112, 112)
 _MARGIN = round(_WINDOW.width * (1 - BOX_SIDE / _WINDOW.span) / 2)
 _SQUARE = dlib.rectangle(_MARGIN, _MARGIN, _WINDOW.width - _MARGIN, _WINDOW.height - _MARGIN)
-_GOOD_GUESS = 0.25
+_GOOD_GUESS = 0.35
 """In eye distances."""
 
 

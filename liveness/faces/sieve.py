@@ -18,7 +18,7 @@ from liveness.kernels import _sieve
 
 TABLES_PER_STAGE = 8
 _MOST_PROPOSALS = 32
-_PASSING_WEIGHT, _LEAST_WEIGHT = 20.0, 120.0
+_PASSING_WEIGHT, _LEAST_WEIGHT = 20.0, 200.0
 """A window that only just passes, with no others near it, is proposed only if it is the best."""
 
 

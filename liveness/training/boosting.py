@@ -21,7 +21,7 @@ _SPOTS_TRIED = 96
 _POINTS = 60
 """A table's points for one unit of the boosted score."""
 _RATE, _PRIOR = 0.35, 3e-4
-_LOST_FIRST, _LOST_LATER = 0.004, 0.0005
+_LOST_FIRST, _LOST_LATER = 0.002, 0.0002
 """The share of the varied faces that a floor gives up. A face has many windows to pass by, and the
 first floors save the most work."""
 _FROM_ONE_PICTURE = 150

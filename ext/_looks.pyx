@@ -37,7 +37,7 @@ cdef inline float _dot(const float* a, const float* b) noexcept nogil:
 
 cdef inline void _blur(const float* image, Py_ssize_t width, Py_ssize_t height, Py_ssize_t radius,
                        float* out) noexcept nogil:
-    """Average whole numbers over squares, with the edges mirrored. The radius is at most 8."""
+    """Average over squares, with the edges mirrored. The radius is at most 8."""
     cdef float[EYES_WIDTH + 16] padded
     cdef float* row = padded + 8
     cdef float scale = 1.0 / ((2 * radius + 1) * (2 * radius + 1)), total

@@ -2,8 +2,9 @@
 """Bare kernels that cut turned and scaled patches from a BGR frame.
 
 Bounds checks are off: `liveness.faces.frame` is the only guard. Only the parts of the halved copies
-that a patch touches are ever made, so a large frame costs little more than a small one. Sampling is
-bilinear in sixteenths of a pixel, in integers, so every machine gives the same bytes.
+that a patch touches are ever made, and the quarter-size copy of a `LARGE` frame averages four staggered
+pixels of each sixteen, so a large frame costs little more than a small one. Sampling is bilinear in
+sixteenths of a pixel, in integers, so every machine gives the same bytes.
 """
 
 from libc.math cimport floor
@@ -20,6 +21,8 @@ cdef extern from *:
 cdef enum:
     CHUNK = 128
     RUN = 32  # bytes of a vector
+    AHEAD = 4  # rows
+    LARGE = 960  # pixels on the shorter side
     ONE = 1 << 24  # a pixel, in fixed point
 
 ctypedef unsigned short word
@@ -44,27 +47,30 @@ cdef inline byte _mean(byte a, byte b) noexcept nogil:
     return (a + b + 1) >> 1
 
 
-cdef inline void _average(const byte* up, const byte* down, byte* out, Py_ssize_t length) noexcept nogil:
+cdef inline void _average(const byte* up, const byte* down, Py_ssize_t gap, byte* out,
+                          Py_ssize_t length) noexcept nogil:
     """Give (a + b + c + d + 2) >> 2 within bytes: means of means round up, which the odd bits undo."""
     cdef Py_ssize_t x
     cdef byte upper, lower, odd
     for x in range(length):
-        upper, lower = _mean(up[x], up[x + 3]), _mean(down[x], down[x + 3])
-        odd = (up[x] ^ up[x + 3]) | (down[x] ^ down[x + 3])
+        upper, lower = _mean(up[x], up[x + gap]), _mean(down[x], down[x + gap])
+        odd = (up[x] ^ up[x + gap]) | (down[x] ^ down[x + gap])
         out[x] = _mean(upper, lower) - (odd & (upper ^ lower) & 1)
 
 
-cdef wide _halve(const byte* up, const byte* down, byte* out, Py_ssize_t count) noexcept nogil:
-    # Averaging at every byte and keeping half is quicker than skipping, because it vectorises.
-    cdef byte[6 * CHUNK] means
-    cdef Py_ssize_t x, pixels, last
+cdef wide _shrink(const byte* up, const byte* down, Py_ssize_t gap, byte* out, Py_ssize_t count) noexcept nogil:
+    """Average pairs of pixels that are `gap` bytes apart in two rows."""
+    # Averaging at every byte and keeping some is quicker than skipping, because it vectorises.
+    cdef byte[12 * CHUNK] means
+    cdef Py_ssize_t pixels, length, last
     while count > 0:
         pixels = min(count, <Py_ssize_t>CHUNK)
-        last = max(6 * pixels - 3 - RUN, 0)
-        _average(up, down, means, (6 * pixels - 3) // RUN * RUN)
-        _average(up + last, down + last, means + last, 6 * pixels - 3 - last)
-        _pack(means, 6, out, pixels)
-        up, down, out, count = up + 6 * pixels, down + 6 * pixels, out + 3 * pixels, count - pixels
+        length = 2 * gap * (pixels - 1) + 3
+        last = max(length - RUN, 0)
+        _average(up, down, gap, means, length // RUN * RUN)
+        _average(up + last, down + last, gap, means + last, length - last)
+        _pack(means, 2 * gap, out, pixels)
+        up, down, out, count = up + 2 * gap * pixels, down + 2 * gap * pixels, out + 3 * pixels, count - pixels
 
 
 cdef void _need(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
@@ -83,16 +89,17 @@ cdef void _need(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) n
 
 
 cdef void _fill(Level* level, Py_ssize_t y, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
-    cdef Level* larger = level - 1
-    cdef Py_ssize_t ahead
-    cdef const byte* up = larger.pixels + 2 * y * larger.pitch + 6 * left
-    _need(larger, 2 * y, 2 * left, 2 * right)
-    _need(larger, 2 * y + 1, 2 * left, 2 * right)
-    if larger.made == NULL and y + 4 < level.height:  # short runs of a frame fool the prefetcher
-        for ahead in range(0, 6 * (right - left), 64):
-            __builtin_prefetch(up + 8 * larger.pitch + ahead)
-            __builtin_prefetch(up + 9 * larger.pitch + ahead)
-    _halve(up, up + larger.pitch, level.pixels + y * level.pitch + 3 * left, right - left)
+    cdef Level* larger = level - level.halvings
+    cdef Py_ssize_t ahead, factor = 1 << level.halvings, gap = factor // 2
+    cdef const byte* up = larger.pixels + factor * (y * larger.pitch + 3 * left)
+    cdef const byte* down = up + gap * larger.pitch + 3 * (gap - 1)
+    _need(larger, factor * y, factor * left, factor * right)
+    _need(larger, factor * y + gap, factor * left, factor * right)
+    if larger.made == NULL and y + AHEAD < level.height:  # short runs of a frame fool the prefetcher
+        for ahead in range(0, 3 * factor * (right - left), 64):
+            __builtin_prefetch(up + AHEAD * factor * larger.pitch + ahead)
+            __builtin_prefetch(down + AHEAD * factor * larger.pitch + ahead)
+    _shrink(up, down, 3 * gap, level.pixels + y * level.pitch + 3 * left, right - left)
 
 
 cdef inline Py_ssize_t _mirrored(int64_t index, Py_ssize_t length) noexcept nogil:
@@ -215,7 +222,7 @@ cdef class Pyramid:
 
     def __init__(self, const byte[:, :, :] image, Py_ssize_t bar_x, Py_ssize_t bar_y):
         self.arrays, self.depth, self.bar_x, self.bar_y = [(image.base, image)], 1, bar_x, bar_y
-        self.levels[0] = Level(<byte*>&image[0, 0, 0], image.shape[1], image.shape[0], image.strides[0], NULL)
+        self.levels[0] = Level(<byte*>&image[0, 0, 0], image.shape[1], image.shape[0], image.strides[0], NULL, 0)
 
     cdef Py_ssize_t level_for(self, double shrink, double most) except -1:
         """Halve until what is left of `shrink` is at most `most`."""
@@ -230,7 +237,8 @@ cdef class Pyramid:
             if index == self.depth:
                 self.arrays.append((np.empty((height, width, 3), np.uint8), np.zeros(2 * height, np.intc)))
                 pixels, made = self.arrays[index]
-                self.levels[index] = Level(&pixels[0, 0, 0], width, height, 3 * width, &made[0])
+                sparse = index == 2 and min(self.levels[0].width, self.levels[0].height) >= LARGE
+                self.levels[index] = Level(&pixels[0, 0, 0], width, height, 3 * width, &made[0], 1 + sparse)
                 self.depth += 1
         return index
 
@@ -246,7 +254,9 @@ cdef class Pyramid:
             bar_x = bar_y = 0
         source.pixels += bar_y * source.pitch + 3 * bar_x
         source.width, source.height = source.width - 2 * bar_x, source.height - 2 * bar_y
-        cdef double x = (corner.real + 0.5) / size - 0.5 - bar_x, y = (corner.imag + 0.5) / size - 0.5 - bar_y
+        cdef double higher = 0.5 if index >= 2 and self.levels[2].halvings == 2 else 0  # rows 0 and 2 of four
+        cdef double x = (corner.real + 0.5) / size - 0.5 - bar_x
+        cdef double y = (corner.imag + 0.5 + higher) / size - 0.5 - bar_y
         cdef double dx = step.real / size, dy = step.imag / size
         cdef int64_t fixed_x = <int64_t>((x + 1.0 / 32) * ONE), fixed_y = <int64_t>((y + 1.0 / 32) * ONE)
         cdef int64_t fixed_dx = <int64_t>(dx * ONE), fixed_dy = <int64_t>(dy * ONE)

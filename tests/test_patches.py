@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from liveness.faces.appearance import KeyFrame, appearance
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.kernels._looks import Thumbnail, sharpness
+from liveness.kernels._looks import Band, Thumbnail, sharpness
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 CORNERS = st.builds(complex, st.floats(-300, 400), st.floats(-300, 400))
@@ -56,6 +56,37 @@ def test_whole_pixels_are_copied_and_halves_are_exact():
     assert np.array_equal(Frame(image).patch(7 + 5j, 1, (200, 60)), image[5:65, 7:207])
     half = cv2.resize(image[:100, :302], None, None, 0.5, 0.5, cv2.INTER_AREA)
     assert np.array_equal(Frame(image).resized(50), half)
+
+
+@pytest.mark.parametrize(("height", "width"), [(960, 960), (1083, 1921), (1920, 1082)])
+def test_a_large_frame_is_quartered_from_four_staggered_pixels(height, width):
+    image = noise(height, width)
+    whole = image[: height & ~3, : width & ~3].astype(int)
+    total = sum(whole[y::4, x::4] for y, x in ((0, 0), (0, 2), (2, 1), (2, 3)))
+    frame = Frame(image)
+    assert np.array_equal(frame.patch(401.5 + 81j, 4, (9, 9)), (total[20:29, 100:109] + 2) >> 2)
+    assert np.array_equal(frame.pyramid.halved(4, 1), (total + 2) >> 2)
+
+
+@seeded
+@given(CORNERS, STEPS, CORNERS)
+def test_the_sides_of_two_bands_differ_as_in_numpy(corner, step, elsewhere):
+    frame, places = Frame(noise(200, 200)), (corner, elsewhere)
+    logs = [np.log(frame.patch(at, step, (48, 24), True) + 15.0) for at in places]
+    a, b = (cv2.blur(each, (2, 2)) - cv2.blur(each, (7, 7)) for each in logs)
+    expected = np.abs(a - b)[:, 3:10].mean(), np.abs(a - b)[:, -10:-3].mean()
+    one, other = (Band(frame.pyramid, at, step) for at in places)
+    assert one.side_distances(other) == pytest.approx(expected, abs=1e-5)
+
+
+@seeded
+@given(CORNERS, STEPS, st.integers(1, 300), st.integers(1, 300))
+def test_a_poses_box_lies_in_the_frame_and_holds_a_centre_that_does(origin, step, width, height):
+    pose = Pose(origin, 10 * step)
+    x, y, w, h = pose.box(width, height)
+    assert 0 <= x < x + w <= width and 0 <= y < y + h <= height
+    if 0 <= pose.centre.real <= width and 0 <= pose.centre.imag <= height:
+        assert x <= pose.centre.real <= x + w and y <= pose.centre.imag <= y + h
 
 
 @pytest.mark.parametrize("view", [np.s_[::-1], np.s_[:, ::-1], np.s_[..., ::-1], np.s_[9:70:2, 8:]])

@@ -7,6 +7,7 @@ cdef struct Level:
     byte* pixels
     Py_ssize_t width, height, pitch
     int* made  # for each row, the first and past-the-last column that are filled in
+    int halvings  # from the level that it is made of
 
 
 cdef inline byte luma(unsigned short blue, unsigned short green, unsigned short red) noexcept nogil:

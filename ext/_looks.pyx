@@ -233,13 +233,16 @@ cdef class Band:
 
     def side_distances(self, Band other not None):
         """Return the mean distance in columns 3 to 9 from the left, and from the right."""
-        cdef float left = 0, right = 0
+        return self.distance(other, 3), self.distance(other, BAND_WIDTH - 10)
+
+    cdef float distance(self, Band other, Py_ssize_t first) noexcept:
+        # Left to right on both sides: GCC 12 for aarch64 miscompiles a sum that runs backwards.
+        cdef float total = 0
         cdef Py_ssize_t y, x
         for y in range(BAND_HEIGHT):
-            for x in range(3, 10):
-                left += fabsf(self.detail[y][x] - other.detail[y][x])
-                right += fabsf(self.detail[y][BAND_WIDTH - 1 - x] - other.detail[y][BAND_WIDTH - 1 - x])
-        return left / (7 * BAND_HEIGHT), right / (7 * BAND_HEIGHT)
+            for x in range(first, first + 7):
+                total += fabsf(self.detail[y][x] - other.detail[y][x])
+        return total / (7 * BAND_HEIGHT)
 
 
 cdef class Follower:

@@ -1,20 +1,16 @@
 import io
 import json
-import pickle
 import zipfile
 
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from liveness.capture.scene import Act, Scene
 from liveness.errors import LivenessError
 from liveness.faces.frame import Frame
 from liveness.faces.pose import Pose
-from liveness.kernels.products import ByteMatrix, rounded
 from liveness.model.base import Binding
 from liveness.model.file import load_model, save_model, shipped_model_path
 from liveness.model.machines import Machine, Panel, Seat
@@ -43,21 +39,6 @@ def test_each_machine_sees_its_own_components_and_the_lowest_score_counts():
     vectors = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [1, 0, 1, 1]], np.float32)
     assert panel(vectors) == pytest.approx(np.exp([0, -1, -1, -2]))
     assert panel(vectors[2]) == pytest.approx(np.exp(-1))
-
-
-@given(st.integers(1, 9), st.integers(1, 3000), st.sampled_from([0, 1e-6, 1, 1e6]), st.booleans())
-def test_a_byte_matrix_multiplies_as_its_rounded_self(rows, width, size, alike):
-    """Numbers that are all alike make the largest sums."""
-    numbers = np.random.default_rng(width).normal(alike, not alike, (rows + 1, width))
-    matrix, vector = numbers[1:].astype(np.float32), (size * numbers[0]).astype(np.float32)
-    near = rounded(matrix)
-    assert np.abs(near - matrix).max() <= np.abs(matrix).max() / 250
-    slack = float(2e-3 * np.linalg.norm(vector) * np.linalg.norm(matrix, axis=1).max())
-    for each in matrix, near.astype(np.float16).astype(np.float32):
-        found = pickle.loads(pickle.dumps(ByteMatrix(each)))(vector)
-        assert found == pytest.approx(near @ vector, abs=slack)
-    with pytest.raises(ValueError):
-        ByteMatrix(matrix)(np.r_[vector, vector])
 
 
 def test_a_saved_model_comes_back_whole(scene_model, tmp_path):

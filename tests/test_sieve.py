@@ -5,17 +5,13 @@ import cmath
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from liveness.capture.scene import Act, Scene
 from liveness.faces.detectors import DlibDetector, HogDetector
 from liveness.faces.frame import Frame, grey
 from liveness.faces.landmarks import align
 from liveness.faces.search import Scanner
-from liveness.faces.sheet import MARGIN, PLANES, SIDE, Sheet, code_planes
-from liveness.faces.sieve import Cascade, Sieve
-from liveness.kernels.codes import lbp_codes
+from liveness.faces.sieve import Sieve
 from liveness.training.boosting import Picture, boost, face_windows
 
 
@@ -36,29 +32,6 @@ def detector():
 def portrait(request):
     frame = photo(request.param)
     return frame, face_in(frame)
-
-
-@given(st.integers(9, 70), st.integers(9, 70))
-def test_each_plane_codes_the_means_of_its_blocks(height, width):
-    image = np.random.default_rng(height * width).integers(0, 256, (height, width), np.uint8)
-    for block, plane in enumerate(code_planes(image), 1):
-        means = np.floor(cv2.blur(image.astype(float), (block, block)) + 0.501).astype(np.uint8)
-        trim = slice(MARGIN - block, block - MARGIN)
-        assert np.array_equal(plane, lbp_codes(means[trim, trim], block))
-
-
-@given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 3))
-def test_the_kernel_keeps_the_windows_that_stay_above_every_floor(height, width, stages):
-    rng = np.random.default_rng(height * width)
-    sheet = Sheet(rng.integers(0, 256, (height, width), np.uint8))
-    spots = rng.integers(PLANES * SIDE**2, size=8 * stages)
-    tables = rng.integers(-128, 128, (8 * stages, 256), np.int8)
-    floors = rng.integers(-100, 0, stages, np.intc)
-    places, scores = Cascade(1, spots, tables, floors).sift(sheet)
-    points = tables[np.arange(len(spots)), sheet.windows(sheet.places)[:, spots]].astype(int)
-    passes = (points.cumsum(axis=1)[:, 7::8] >= floors).all(axis=1)
-    assert np.array_equal(places, sheet.places[passes])
-    assert np.array_equal(scores, points.sum(axis=1)[passes])
 
 
 @pytest.mark.parametrize("degrees", [-40, -20, 0, 15, 35])

@@ -24,7 +24,9 @@ version=${python#python}
 
 rm -rf "$work/tree" && mkdir -p "$work/tree/tests"
 cp -r "$project/liveness" "$project/pyproject.toml" "$work/tree"
-cp "$project"/tests/{test_lbp.py,test_patches.py,test_features.py,golden_features.json} "$work/tree/tests"
+cp "$project"/tests/{test_{lbp,patches,features,sheet,products}.py,golden_features.json} "$work/tree/tests"
+# The real conftest.py needs dlib.
+grep -E '^from hypothesis|^settings\.' "$project/tests/conftest.py" > "$work/tree/tests/conftest.py"
 flags=$(sed -n 's/^FLAGS = //p' "$project/setup.py" | tr -d '[]",')
 for source in "$project"/ext/*.pyx; do
     name=$(basename "$source" .pyx)

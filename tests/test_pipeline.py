@@ -53,6 +53,14 @@ def test_a_moving_face_keeps_its_track_and_turns_live(pipeline, person):
     assert [decision.state for decision in found[10:]] == ["live"] * 50
 
 
+def test_a_face_that_takes_anothers_place_never_waits_for_a_scan(pipeline, person):
+    stranger = film(("stranger", 0.6))
+    for swap in range(12, 28):  # one of these falls on a scan
+        found = decisions(pipeline, person[:swap] + stranger)
+        assert found[-1].faces[0].track != found[0].faces[0].track
+        assert "scanning" not in {decision.reason for decision in found}
+
+
 def test_the_box_follows_a_face_across_the_frame(pipeline, person):
     found = decisions(pipeline, [np.roll(person[0], 5 * n - 100, axis=1) for n in range(40)])
     lefts = np.array([decision.faces[0].box[0] for decision in found])

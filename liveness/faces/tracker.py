@@ -67,9 +67,9 @@ class Tracker:
         if not self._put_off:
             return
         (frame, now, interval), self._put_off = self._put_off, None
+        known = set(self._tracks)
         self._follow(frame, now)
         if now + interval >= self._scan_due:
-            known = set(self._tracks)
             self._scan(frame, now)
             if not known.issuperset(self._tracks):
                 self._scan_due = now + _SCAN_AFTER_NEWCOMER

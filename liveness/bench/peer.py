@@ -41,9 +41,10 @@ def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
 
 
 RUNTIMES: dict[str, Loader] = {
-    "onnxruntime": lambda path, _: on_onnxruntime(path),
     "openvino": _openvino,
+    "onnxruntime": lambda path, _: on_onnxruntime(path),
 }
+"""The fastest first, because speeds are given against the first contender."""
 
 
 class Peer:

@@ -15,15 +15,15 @@ import numpy as np
 from left_out import BENCH, SET_ASIDE, STREAMS, Catalogue, fit_left_out, observe, pieces, stills
 from msgspec.structs import replace
 
-from liveness.bench.door import seconds_to_live
+from liveness.evaluation.bench.door import seconds_to_live
+from liveness.evaluation.recordings import SHORTEST_ATTEMPT
 from liveness.model.base import Bounds
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles
-from liveness.policy import Decision, Policy
-from liveness.sighting import Sighting
-from liveness.training.evaluation.recordings import SHORTEST_ATTEMPT
 from liveness.training.jobs import in_parallel
 from liveness.training.takes import Take
+from liveness.verdict.policy import Decision, Policy
+from liveness.verdict.sighting import Sighting
 
 SET_UPS = ("built-in", "second opinion")
 PERSISTENCE_SECONDS, ABSENCE_SECONDS = 60, 0.5

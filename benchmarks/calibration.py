@@ -20,23 +20,23 @@ os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
 import numpy as np
 
+from liveness.calibration.calibrate import calibrate
+from liveness.calibration.comparison import Refusal
+from liveness.calibration.contents import Contents
+from liveness.calibration.footage import Footage
+from liveness.calibration.recordings import extract
+from liveness.calibration.refit import Settings
+from liveness.checker import see_alone
+from liveness.evaluation.tables import Table
 from liveness.images import Array
 from liveness.model.base import Binding, Model
 from liveness.model.drift import DriftWatch
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles, Pipeline
-from liveness.playback import see_alone
-from liveness.sighting import FaceSighting
-from liveness.training.calibration.calibrate import calibrate
-from liveness.training.calibration.comparison import Refusal
-from liveness.training.calibration.contents import Contents
-from liveness.training.calibration.footage import Footage
-from liveness.training.calibration.recordings import extract
-from liveness.training.calibration.refit import Settings
 from liveness.training.datasets import load_takes
-from liveness.training.evaluation.tables import Table
 from liveness.training.jobs import cached, code_stamp, file_stamp
 from liveness.training.takes import Take, own_recordings
+from liveness.verdict.sighting import FaceSighting
 
 FPS = {
     "cam01": 31, "cam02": 31, "cam05": 31, "cam07": 23, "cam08": 20, "cam09": 29, "cam13": 20,
@@ -143,7 +143,10 @@ def one_kind_recorded(catalogue: Path, case: Case, kind: str) -> Case:
 
 
 def measure(case: Case, fused: bool, settings: Settings | None = None) -> Result:
-    version = file_stamp(case.files.model), code_stamp("faces/*.py", "features/*.py", "pipeline.py")
+    version = (
+        file_stamp(case.files.model),
+        code_stamp("detection/*.py", "features/*.py", "pipeline.py"),
+    )
     early = [kept for take in case.early for kept in cached(_footage, version, take, case.files)]
     seen = [cached(_faces, version, take, case.files) for take in case.later]
     faces, sizes = [face for take in seen for face in take], [len(take) for take in seen]
@@ -186,7 +189,7 @@ def _faces(take: Take, files: ModelFiles) -> list[FaceSighting | None]:
 def _accepted(model: Model, faces: Sequence[FaceSighting | None], fused: bool) -> Array:
     weight, bounds = (model.fusion.weight, model.fusion.bounds) if fused else (0, model.bounds)
     scores = [
-        model.classifier.panel(np.frombuffer(face.vector, np.float32)) + weight * face.opinion
+        model.classifier.ensemble(np.frombuffer(face.vector, np.float32)) + weight * face.opinion
         if face
         else -np.inf
         for face in faces

@@ -15,12 +15,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from liveness.calibration.calibrate import calibrate
+from liveness.calibration.contents import Contents
+from liveness.calibration.footage import Footage
 from liveness.model.base import Binding
 from liveness.model.file import load_model, shipped_model_path
 from liveness.model.svm import STORED
-from liveness.training.calibration.calibrate import calibrate
-from liveness.training.calibration.contents import Contents
-from liveness.training.calibration.footage import Footage
 
 FRAMES_PER_TAKE = 125
 

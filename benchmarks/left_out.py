@@ -18,17 +18,17 @@ import numpy as np
 from msgspec import structs
 
 from liveness.capture.recording import RecordedFrame, read_frames, read_image
+from liveness.checker import replay, see_alone
+from liveness.evaluation.recordings import ATTEMPT_SECONDS
 from liveness.model.file import load_model, save_model
 from liveness.pipeline import ModelFiles, Pipeline
-from liveness.playback import replay, see_alone
-from liveness.sighting import Sighting
 from liveness.training.datasets import load_takes
-from liveness.training.evaluation.recordings import ATTEMPT_SECONDS
+from liveness.training.feature_config import FEATURES
 from liveness.training.fit import fit_model
 from liveness.training.jobs import cached, code_stamp, in_parallel
-from liveness.training.recipes import RECIPE
 from liveness.training.samples import Samples, Sampling, collect
 from liveness.training.takes import Take
+from liveness.verdict.sighting import Sighting
 
 BENCH = [f"cam{n:02}" for n in (1, 2, 5, 7, 8, 9, 13, 19, 21, 22, 23, 26, 31)]
 SET_ASIDE = ["cam07", "cam19", "cam22"]
@@ -64,10 +64,10 @@ def _table(path: Path) -> list[dict[str, str]]:
 
 
 def fit_left_out(catalogue: Catalogue, second_opinion: Path, folder: Path) -> None:
-    """Write `folder/<fold>.npz`. Projection, machine and bounds are all fitted without the fold."""
+    """Write `folder/<fold>.npz`. Projection, SVM and bounds are all fitted without the fold."""
     # Frame rates play no part in training, and without them the cache is `liveness train`'s.
     takes = load_takes(catalogue.root / "cameras") + load_takes(catalogue.root / "nuaa")
-    samples = collect(takes, Sampling(RECIPE, second_opinion=second_opinion))
+    samples = collect(takes, Sampling(FEATURES, second_opinion=second_opinion))
     folds = catalogue.folds()
     fold_of = np.array([folds[take.camera] for take in takes])[samples.takes]
     folder.mkdir(parents=True, exist_ok=True)
@@ -77,19 +77,19 @@ def fit_left_out(catalogue: Catalogue, second_opinion: Path, folder: Path) -> No
 
 def _fit(takes: list[Take], samples: Samples, rows: np.ndarray, path: Path) -> None:
     kept = Samples(*(getattr(samples, field.name)[rows] for field in fields(Samples)))
-    save_model(fit_model(takes, kept, RECIPE, [] if path.stem == "cam23" else TOGETHER), path)
+    save_model(fit_model(takes, kept, FEATURES, [] if path.stem == "cam23" else TOGETHER), path)
 
 
 def observe(function: Callable, take: Take, files: ModelFiles, *arguments: object) -> object:
     """Call `function(take, pipeline files, ...)` through the cache. New bounds do not void it."""
-    key = take.stamp(), _machine_hash(files.model), code_stamp("faces/*.py", "features/*.py")
+    key = take.stamp(), _svm_hash(files.model), code_stamp("detection/*.py", "features/*.py")
     return cached(function, key, take, files, *arguments)
 
 
 @cache
-def _machine_hash(path: Path) -> str:
-    machines = load_model(path).classifier.panel.machines
-    parts = [part for machine in machines for part in (machine.weights, [machine.intercept])]
+def _svm_hash(path: Path) -> str:
+    svms = load_model(path).classifier.ensemble.svms
+    parts = [part for svm in svms for part in (svm.weights, [svm.intercept])]
     return hashlib.sha256(np.concatenate(parts).tobytes()).hexdigest()
 
 

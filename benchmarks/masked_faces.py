@@ -15,14 +15,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from liveness.faces.regions import REGIONS
+from liveness.detection.regions import REGIONS
+from liveness.evaluation.selection import Selection
+from liveness.evaluation.tables import Table, percent
+from liveness.papers import mblbp_protocol
+from liveness.papers.faces import find_faces
+from liveness.papers.mblbp import Configuration
 from liveness.training import metrics
 from liveness.training.datasets import load_takes
-from liveness.training.evaluation.selection import Selection
-from liveness.training.evaluation.tables import Table, percent
-from liveness.training.papers import mblbp_protocol
-from liveness.training.papers.faces import find_faces
-from liveness.training.papers.mblbp import Configuration
 
 MASKED_BELOW = 0.4
 

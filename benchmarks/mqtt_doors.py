@@ -23,9 +23,9 @@ import psutil
 import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from liveness.protocol import LIFETIME, FaceVerdict, Verdict
-from liveness.service.pictures import PicturesConfig
-from liveness.service.publisher import Publisher
+from liveness.client.protocol import LIFETIME, FaceVerdict, Verdict
+from liveness.config.outputs import PicturesConfig
+from liveness.service.publish.publisher import Publisher
 
 FPS, SCENE_SECONDS = 15, 2.0
 

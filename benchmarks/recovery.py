@@ -14,11 +14,11 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from daemon_support import Daemon, camera_table
-from fault_support import moving_person, save_lenient
-from stream_support import RtspCamera, encoding
-
 from liveness.model.file import shipped_model_path
+
+from support.daemon import Daemon, camera_table
+from support.fault import moving_person, save_lenient
+from support.stream import RtspCamera, encoding
 
 STREAMS = (((640, 480), 5), ((640, 480), 30), ((2560, 1920), 5), ((2560, 1920), 30))
 

@@ -17,8 +17,8 @@ from pathlib import Path
 import psutil
 from view_latency import ask_like_the_page, daemon
 
-from liveness.bench.cameras import LIVENESS
-from liveness.bench.clips import FRAMES, as_jpeg, crowded, simulated, there_and_back
+from liveness.evaluation.bench.cameras import LIVENESS
+from liveness.evaluation.bench.clips import FRAMES, as_jpeg, crowded, simulated, there_and_back
 
 TAKE = 30
 SECONDS = 6

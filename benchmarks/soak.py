@@ -22,12 +22,12 @@ import zmq
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from daemon_support import Daemon, camera_table
-from fault_support import moving_person
-from stream_support import MjpegCamera
-
-from liveness.capture.scene import Scene, parse_acts
 from liveness.errors import LivenessError
+from liveness.simulation.scene import Scene, parse_acts
+
+from support.daemon import Daemon, camera_table
+from support.fault import moving_person
+from support.stream import MjpegCamera
 
 SCENE = "person=12,print=6,stranger=6,phone=6"
 SIZE = (320, 240)

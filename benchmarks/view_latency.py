@@ -28,8 +28,8 @@ import cv2
 import numpy as np
 import zmq
 
-from liveness.capture.scene import Act, Scene
 from liveness.client import Client
+from liveness.simulation.scene import Act, Scene
 
 FPS = 30
 SPELL_SECONDS = 5

@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Bare kernels that cut turned and scaled patches from a BGR frame.
 
-Bounds checks are off: `liveness.faces.frame` is the only guard. Only the parts of the halved copies
+Bounds checks are off: `liveness.detection.frame` is the only guard. Only the parts of the halved copies
 that a patch touches are ever made, and the quarter-size copy of a `LARGE` frame averages four staggered
 pixels of each sixteen, so a large frame costs little more than a small one. Sampling is bilinear in
 sixteenths of a pixel, in integers, so every machine gives the same bytes.

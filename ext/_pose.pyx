@@ -86,7 +86,7 @@ cdef class Pose:
         return left, top, right - left, bottom - top
 
     def placement(self, double span, double down, long width, long height, bint native):
-        """Return the corner and step of a `liveness.faces.regions.Region` with these fields."""
+        """Return the corner and step of a `liveness.detection.regions.Region` with these fields."""
         cdef double complex step = 1 if native else self.axis * span / width
         cdef double complex corner = self.at(down * 1j) - step * (width - 1 + (height - 1) * 1j) / 2
         return rint(corner.real) + rint(corner.imag) * 1j if native else corner, step

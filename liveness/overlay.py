@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from liveness.client.protocol import Box, Verdict
 from liveness.errors import LivenessError
-from liveness.protocol import Box, Verdict
-from liveness.reasons import STATES, explain
-from liveness.sighting import Sighting
+from liveness.verdict.reasons import STATES, explain
+from liveness.verdict.sighting import Sighting
 
 if TYPE_CHECKING:
     import cv2
@@ -58,8 +58,8 @@ def marks(verdict: Verdict, sighting: Sighting | None) -> list[Mark]:
 
 
 def _regions(points: tuple[tuple[float, float], ...]) -> dict[str, Outline]:
-    from liveness.faces.pose import Pose
-    from liveness.faces.regions import REGIONS
+    from liveness.detection.pose import Pose
+    from liveness.detection.regions import REGIONS
 
     pose = Pose.of_landmarks([complex(x, y) for x, y in points])
     return {

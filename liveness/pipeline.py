@@ -5,19 +5,19 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from liveness.detection.detectors import FAIR, Detector, DlibDetector
+from liveness.detection.frame import Frame
+from liveness.detection.landmarks import predictor
+from liveness.detection.quality import gate
+from liveness.detection.track import Track
+from liveness.detection.tracker import Tracker
+from liveness.detection.yunet import YuNetDetector
 from liveness.errors import LivenessError
-from liveness.faces.detectors import FAIR, Detector, DlibDetector
-from liveness.faces.frame import Frame
-from liveness.faces.landmarks import predictor
-from liveness.faces.quality import gate
-from liveness.faces.track import Track
-from liveness.faces.tracker import Tracker
-from liveness.faces.yunet import YuNetDetector
 from liveness.images import Image
-from liveness.model import fetched
+from liveness.model import store
 from liveness.model.file import load_model, shipped_model_path
 from liveness.model.second_opinion import SecondOpinion
-from liveness.sighting import FaceSighting, Sighting
+from liveness.verdict.sighting import FaceSighting, Sighting
 
 _OPINIONS = 3
 _FIRST_OPINIONS_EVERY, _LATER_OPINIONS_EVERY, _CLEAR_OPINIONS_EVERY = 0.09, 0.4, 2.0
@@ -77,9 +77,9 @@ class Pipeline:
         wanted = binding.pipeline if binding else "yunet+minifasnet" if use_fetched else ""
         detector_path = opinion_path = None
         if files.detector or "yunet" in wanted:
-            detector_path = fetched.locate(fetched.DETECTOR, files.detector)
+            detector_path = store.locate(store.DETECTOR, files.detector)
         if files.second_opinion or (self.model.fusion and "minifasnet" in wanted):
-            opinion_path = fetched.locate(fetched.SECOND_OPINION, files.second_opinion)
+            opinion_path = store.locate(store.SECOND_OPINION, files.second_opinion)
         detector = make_detector(detector_path)
         predictor(5)
         self._tracker = Tracker(detector, first_track)
@@ -121,7 +121,7 @@ class Pipeline:
         self._tracker.catch_up()
 
     def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
-        pose, look = track.pose, track.look
+        pose, look = track.pose, track.template
         score, vector = self.model.classifier.judge(frame, pose)
         opinion = self._opinion(track, frame, now, score)
         return FaceSighting(

@@ -4,10 +4,10 @@ import cv2
 import pytest
 from hypothesis import settings
 
-from liveness.capture.scene import Act, Scene
 from liveness.model.file import save_model
+from liveness.simulation.scene import Act, Scene
+from liveness.training.feature_config import FEATURES
 from liveness.training.fit import fit_model
-from liveness.training.recipes import RECIPE
 from liveness.training.samples import Sampling, collect
 from liveness.training.takes import own_recordings
 
@@ -50,7 +50,7 @@ def scene_data(private_folders, tmp_path_factory):
 def scene_model(scene_data, tmp_path_factory):
     """A model that tells the simulated scene's people from its print and phone."""
     takes = own_recordings(scene_data)
-    samples = collect(takes, Sampling(RECIPE, augment=False), jobs=1)
+    samples = collect(takes, Sampling(FEATURES, augment=False), jobs=1)
     path = tmp_path_factory.mktemp("model") / "scene.npz"
-    save_model(fit_model(takes, samples, RECIPE), path)
+    save_model(fit_model(takes, samples, FEATURES), path)
     return path

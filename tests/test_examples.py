@@ -14,12 +14,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from daemon_support import PATIENCE, Daemon, camera_table, wait_until
-from wire_support import HOSTILE_NAME, Program, Scripted, holds_for
-from wire_support import endpoint as endpoint
 
-from liveness.capture.scene import Act, Scene
 from liveness.pipeline import ModelFiles, Pipeline
+from liveness.simulation.scene import Act, Scene
+
+from support.daemon import PATIENCE, Daemon, camera_table, wait_until
+from support.wire import HOSTILE_NAME, Program, Scripted, holds_for
+from support.wire import endpoint as endpoint
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
@@ -30,7 +31,7 @@ RESIDENT = "Grace H"
 def residents(tmp_path_factory):
     folder = tmp_path_factory.mktemp("residents") / "nos résidents"
     folder.mkdir()
-    portrait = files("liveness.capture") / "assets/person.jpg"
+    portrait = files("liveness.simulation") / "assets/person.jpg"
     (folder / f"{RESIDENT}.JPG").write_bytes(portrait.read_bytes())
     return folder
 

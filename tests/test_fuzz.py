@@ -18,16 +18,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from liveness import protocol
-from liveness.capture.scene import Act, Scene
+from liveness.client import protocol
+from liveness.client.protocol import Delivery, FaceVerdict, MalformedError, Picture, Verdict
+from liveness.config.loading import load_config
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
 from liveness.errors import LivenessError
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
 from liveness.model.file import load_model
-from liveness.protocol import Delivery, FaceVerdict, MalformedError, Picture, Verdict
 from liveness.service.channel import Channel, ChannelClosed
-from liveness.service.config import load_config
-from liveness.service.control import RecordRequest, Request
+from liveness.service.control.client import RecordRequest, Request
+from liveness.simulation.scene import Act, Scene
 
 fuzz = settings(
     derandomize=True,
@@ -147,8 +147,8 @@ def stored(scene_model):
         if name.startswith(("support", "anchor_vectors")):
             arrays[name] = arrays[name][:, :2]
     header = json.loads(arrays["header"].tobytes())
-    for seat, _ in header["settings"]["machines"]:
-        seat.update(start=0, stop=2)
+    for member, _ in header["settings"]["machines"]:
+        member.update(start=0, stop=2)
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     return arrays | {"axes": arrays["axes"][:2]}, Scene([Act("person", 1)]).frame_at(0)
 

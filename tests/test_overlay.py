@@ -11,17 +11,18 @@ from typing import get_args
 import cv2
 import numpy as np
 import pytest
-from daemon_support import LIVENESS
-from view_support import BOX, FRAME, POSE, judged
 
 import liveness
 from liveness.capture.recording import read_frames
-from liveness.capture.scene import Scene, parse_acts
+from liveness.client.protocol import State
+from liveness.detection.regions import REGIONS
 from liveness.errors import LivenessError
-from liveness.faces.regions import REGIONS
 from liveness.overlay import COLOURS, AnnotatedVideo, annotate
-from liveness.protocol import State
-from liveness.reasons import REASONS, STATES, explain
+from liveness.simulation.scene import Scene, parse_acts
+from liveness.verdict.reasons import REASONS, STATES, explain
+
+from support.daemon import LIVENESS
+from support.view import BOX, FRAME, POSE, judged
 
 
 def colour_near(image, x, y, name):

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from liveness.capture.recording import RecordedFrame
-from liveness.capture.scene import Act, Scene
-from liveness.faces import landmarks
-from liveness.faces.detectors import FAIR, DlibDetector
-from liveness.faces.frame import Frame
-from liveness.faces.tracker import MAX_FACES
+from liveness.checker import replay, see_alone
+from liveness.detection import landmarks
+from liveness.detection.detectors import FAIR, DlibDetector
+from liveness.detection.frame import Frame
+from liveness.detection.tracker import MAX_FACES
 from liveness.pipeline import ModelFiles, Pipeline
-from liveness.playback import replay, see_alone
+from liveness.simulation.scene import Act, Scene
 
 
 @pytest.fixture(scope="module")
@@ -77,15 +77,15 @@ def test_landmarks_that_slide_off_the_face_do_not_take_the_box_along(pipeline, p
 
 @pytest.mark.parametrize("fps", [5, 10, 30])
 def test_what_barely_passed_for_a_face_once_never_turns_live(pipeline, fps, monkeypatch):
-    images, look = film(("person", 1), fps=fps), DlibDetector.look_closely
+    images, look = film(("person", 1), fps=fps), DlibDetector.detect_close_up
 
     def frames():
         for number, image in enumerate(images):
             yield RecordedFrame(image, number, number / fps)
-            monkeypatch.setattr(DlibDetector, "look_closely", lambda *_: [])
+            monkeypatch.setattr(DlibDetector, "detect_close_up", lambda *_: [])
 
     monkeypatch.setattr(
-        DlibDetector, "look_closely", lambda *a: [replace(f, confidence=FAIR) for f in look(*a)]
+        DlibDetector, "detect_close_up", lambda *a: [replace(f, confidence=FAIR) for f in look(*a)]
     )
     found = [decision for *_, decision in replay(pipeline, frames())]
     assert found[0].reason == "collecting"

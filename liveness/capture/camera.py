@@ -10,7 +10,7 @@ from liveness.capture.feed import Feed, Frame
 from liveness.capture.inputs import open_device, open_stream
 from liveness.capture.live import LiveFeed
 from liveness.capture.played import PlayedFeed
-from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
+from liveness.config.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
 from liveness.images import Image
 
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}

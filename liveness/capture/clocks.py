@@ -9,7 +9,7 @@ import statistics
 from collections import deque
 from typing import Protocol
 
-from liveness.capture.source import Read
+from liveness.config.source import Read
 
 SETTLE = 0.4
 """Seconds for which frames must come at their own pace before a stream counts as caught up."""

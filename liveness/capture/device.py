@@ -6,7 +6,7 @@ import os
 import struct
 import sys
 
-from liveness.capture.source import CameraError
+from liveness.config.source import CameraError
 
 VIDIOC_REQBUFS = 0xC0145608
 _NO_CAPTURE_BUFFERS = struct.pack("5I", 0, 1, 1, 0, 0)

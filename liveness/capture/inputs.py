@@ -8,7 +8,7 @@ import cv2
 
 from liveness.capture.clocks import ArrivalClock, Clock, DeviceClock, StampClock
 from liveness.capture.device import probe
-from liveness.capture.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
+from liveness.config.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
 
 CONNECT_TIMEOUT = 3.0
 READ_TIMEOUT = 12.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from liveness.capture.feed import Frame
 from liveness.capture.inputs import CONNECT_TIMEOUT, READ_TIMEOUT, Input
-from liveness.capture.source import CameraError, Read, too_large
+from liveness.config.source import CameraError, Read, too_large
 from liveness.images import Image
 
 MAX_AGE = 0.3

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from liveness.capture.feed import Frame
 from liveness.capture.recording import DEFAULT_FPS, read_frames
-from liveness.capture.source import SIMULATED, Capture
+from liveness.config.source import SIMULATED, Capture
 from liveness.images import Image
 
-Cue = tuple[float, Callable[[], Image | None]]
+Descriptor = tuple[float, Callable[[], Image | None]]
 """A frame's time on the recording's clock, and the means to draw it if it is not dropped."""
-Cues = Generator[Cue, None, None]
+Cues = Generator[Descriptor, None, None]
 
 MAX_SKIPPING = 0.1
 """Seconds spent on dropping frames before the recording is let slip behind real time."""
@@ -26,7 +26,9 @@ class PlayedFeed:
         self._realtime = capture.realtime
         play = _scene(capture) if capture.kind == "simulated" else partial(_recording, capture)
         self._cues = _looped(play, 1 / (capture.fps or DEFAULT_FPS)) if capture.loop else play()
-        self._next: Cue | None = next(self._cues, None)  # a bad file fails here, at the start
+        self._next: Descriptor | None = next(
+            self._cues, None
+        )  # a bad file fails here, at the start
         self._zero: float | None = None
 
     def next_frame(self, timeout: float) -> Frame | None:
@@ -65,7 +67,7 @@ def _recording(capture: Capture) -> Cues:
 
 
 def _scene(capture: Capture) -> Callable[[], Cues]:
-    from liveness.capture import scene  # loads its pictures, which real cameras do not need
+    from liveness.simulation import scene  # loads its pictures, which real cameras do not need
 
     script, fps = str(capture.source).removeprefix(SIMULATED), capture.fps or DEFAULT_FPS
     stage = scene.Scene(scene.parse_acts(script), capture.size or (640, 480))

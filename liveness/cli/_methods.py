@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from liveness.cli._options import Function
 
 if TYPE_CHECKING:
-    from liveness.training.papers.mblbp import Configuration
+    from liveness.papers.mblbp import Configuration
 
 METHOD = click.Choice(["liveness", "mblbp", "iqa-ovlbp"])
 MBLBP_OPTIONS = ("region", "blocks", "patterns", "pca")
@@ -47,7 +47,7 @@ def choice(
 
 
 def configuration(options: Mapping[str, Any]) -> "Configuration":
-    from liveness.training.papers.mblbp import Configuration
+    from liveness.papers.mblbp import Configuration
 
     uniform = options["patterns"] == "uniform"
     return Configuration(options["region"], options["blocks"], uniform, options["pca"])

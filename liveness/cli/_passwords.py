@@ -11,7 +11,7 @@ def out_of_process_list(source: str) -> str:
 
     Every user can read a command line; only its own user can read a process's environment.
     """
-    from liveness.capture.source import masked
+    from liveness.config.source import masked
 
     hidden = os.environ.pop(SOURCE_VARIABLE, None)
     if hidden and masked(hidden) == source:

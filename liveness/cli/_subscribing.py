@@ -22,7 +22,7 @@ def daemon_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--key", type=FILE, help="Your key file, for a remote daemon.")
     @functools.wraps(function)
     def command(connect: str | None, server_key: str | None, key: Any, **others: Any) -> None:
-        from liveness.wire.connection import Daemon
+        from liveness.client.connection import Daemon
 
         function(daemon=Daemon(connect, server_key, key), **others)
 

@@ -10,7 +10,7 @@ import click
 from liveness.cli._options import json_option, model_options
 
 if TYPE_CHECKING:
-    from liveness.bench.timing import Result
+    from liveness.evaluation.bench.timing import Result
 
 PARTS = "cpu", "decoding", "daemon", "cameras"
 
@@ -42,11 +42,11 @@ def command(
     TAKES are videos or folders of frames with one moving face; without any, the simulated scene is
     used. The peer runs the --detector and --second-opinion files, and needs the `bench` extra.
     """
-    from liveness.bench import door
-    from liveness.bench.clips import clips_of
-    from liveness.bench.comparisons import side_by_side
-    from liveness.bench.decoding import decoding
-    from liveness.bench.timing import pinned
+    from liveness.evaluation.bench import door
+    from liveness.evaluation.bench.clips import clips_of
+    from liveness.evaluation.bench.comparisons import side_by_side
+    from liveness.evaluation.bench.decoding import decoding
+    from liveness.evaluation.bench.timing import pinned
     from liveness.pipeline import ModelFiles
 
     clips, parts, built_in = clips_of(takes), only or PARTS, ModelFiles(files["model"])

@@ -111,10 +111,10 @@ def command(**given: Any) -> None:
         raise click.UsageError("--keep-images is for guided takes.")
     given["source"] = given["source"] and out_of_process_list(given["source"])
 
-    from liveness.service.config import MODEL_FILES
-    from liveness.service.guided import Timing
-    from liveness.service.guided_actions import Actions
-    from liveness.service.guided_door import Door
+    from liveness.calibration.guided.actions import Actions
+    from liveness.calibration.guided.guide import Timing
+    from liveness.calibration.guided.target import Door
+    from liveness.config.loading import MODEL_FILES
 
     overrides = {name: given[name] for name in ("source", "publish", *MODEL_FILES)}
     alone = bool(given["out"] and not guided and not given["config"])

@@ -12,7 +12,7 @@ from liveness.cli._subscribing import allow_recording_option, daemon_options
 from liveness.errors import LivenessError
 
 if TYPE_CHECKING:
-    from liveness.wire.connection import Daemon
+    from liveness.client.connection import Daemon
 
 LIVE, NOT_LIVE, NO_ANSWER = 0, 1, 2
 
@@ -29,8 +29,8 @@ LIVE, NOT_LIVE, NO_ANSWER = 0, 1, 2
 @allow_recording_option
 def command(daemon: Daemon, camera: str | None, timeout: float, allow_recording: bool) -> None:
     """Wait for a live face: exit 0 if live, 1 if not, 2 if there is no daemon or on an error."""
-    from liveness.wire.feed import Feed
-    from liveness.wire.questions import decide
+    from liveness.client.feed import Feed
+    from liveness.client.questions import decide
 
     try:
         with Feed(daemon, camera, allow_recording) as feed:
@@ -47,7 +47,7 @@ def command(daemon: Daemon, camera: str | None, timeout: float, allow_recording:
 
 def _silence(daemon: Daemon, camera: str | None, endpoint: str) -> str:
     """ZeroMQ reports no failure to connect, so name the likely causes."""
-    from liveness.wire.endpoints import shut_out
+    from liveness.client.endpoints import shut_out
 
     text = f"no daemon with a camera named {camera!r}" if camera else "no daemon"
     text += f" at {endpoint}"

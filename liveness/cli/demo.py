@@ -14,7 +14,7 @@ import click
 from liveness.cli._options import model_options
 
 if TYPE_CHECKING:
-    from liveness.service.demo import Moment
+    from liveness.simulation.demo import Moment
 
 INTRODUCTION = """\
 The camera is simulated: every picture is drawn from a public-domain portrait.
@@ -39,8 +39,8 @@ def command(preview: bool, rounds: int | None, **files: Path | None) -> None:
 
     It runs the shipped model alone, without any fetched network, unless told otherwise.
     """
-    from liveness.capture.scene_acts import DEMO, KINDS
-    from liveness.service.demo import Demo
+    from liveness.config.acts import DEMO, KINDS
+    from liveness.simulation.demo import Demo
 
     for ending in (signal.SIGTERM, signal.SIGHUP):  # leave by the way that cleans up
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
@@ -58,7 +58,7 @@ def command(preview: bool, rounds: int | None, **files: Path | None) -> None:
 
 
 def _print_changes(moments: Iterable[Moment]) -> None:
-    from liveness.reasons import explain
+    from liveness.verdict.reasons import explain
 
     shown = None
     for moment in moments:

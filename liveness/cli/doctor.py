@@ -28,8 +28,8 @@ def command(
     """
     source = source and out_of_process_list(source)
 
-    from liveness.service.config import SYSTEM_CONFIG, load_config
-    from liveness.service.doctor import examine
+    from liveness.admin.doctor import examine
+    from liveness.config.loading import SYSTEM_CONFIG, load_config
 
     if config is None and source is None and os.access(SYSTEM_CONFIG, os.R_OK):
         config = SYSTEM_CONFIG

@@ -11,7 +11,7 @@ from liveness.cli._methods import MBLBP_OPTIONS, choice, refuse
 from liveness.cli._options import FILE, Number, json_option, model_options, writable
 
 if TYPE_CHECKING:
-    from liveness.training.papers.experiment import Experiment, Result
+    from liveness.papers.experiment import Experiment, Result
 
 _OWN_OPTIONS = {
     "mblbp": (*MBLBP_OPTIONS, "sweep", "landmarks", "folds"),
@@ -55,8 +55,8 @@ def command(data: Path, method: str | None, **options: Any) -> None:
     if options["sweep"]:
         refuse([*MBLBP_OPTIONS, "scores"], "cannot go with --sweep")
 
-    from liveness.training.papers.experiment import Experiment
-    from liveness.training.papers.regions68 import LICENCE
+    from liveness.papers.experiment import Experiment
+    from liveness.papers.regions68 import LICENCE
 
     if options["landmarks"] == 68:
         click.echo(LICENCE, err=True)
@@ -70,22 +70,22 @@ def command(data: Path, method: str | None, **options: Any) -> None:
 
 def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) -> "Result":
     if method == "mblbp":
-        from liveness.training.papers import mblbp_protocol
+        from liveness.papers import mblbp_protocol
 
         configuration = _methods.configuration(options)
         return mblbp_protocol.evaluate(experiment, configuration, options["landmarks"])
     if method == "iqa-ovlbp":
-        from liveness.training.papers import cascade_protocol
+        from liveness.papers import cascade_protocol
 
         return cascade_protocol.evaluate(experiment, options["measure"])
     if method == "liveness":
-        from liveness.training.papers import own_protocol
+        from liveness.papers import own_protocol
 
         return own_protocol.evaluate(experiment, options["second_opinion"], options["all_cues"])
 
+    from liveness.evaluation.recordings import score_takes
+    from liveness.papers.experiment import Result
     from liveness.pipeline import ModelFiles
-    from liveness.training.evaluation.recordings import score_takes
-    from liveness.training.papers.experiment import Result
 
     files = ModelFiles(options["model"], experiment.detector, options["second_opinion"])
     scores, used = score_takes(experiment.test_takes, files, experiment.selection, experiment.jobs)
@@ -95,9 +95,9 @@ def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) 
 def _show(result: "Result", options: dict[str, Any]) -> None:
     import msgspec
 
-    from liveness.training.evaluation.scores import write_csv
-    from liveness.training.evaluation.summary import summarise
-    from liveness.training.evaluation.tables import summary_tables
+    from liveness.evaluation.scores import write_csv
+    from liveness.evaluation.summary import summarise
+    from liveness.evaluation.tables import summary_tables
 
     summary = summarise(result.scores)
     if options["as_json"]:
@@ -107,14 +107,14 @@ def _show(result: "Result", options: dict[str, Any]) -> None:
     if options["scores"]:
         write_csv(result.scores, options["scores"])
     if options["report"]:
-        from liveness.training.evaluation.report import write_report
+        from liveness.evaluation.report import write_report
 
         write_report(options["report"], result.title, {"Test": result.scores}, result.tables)
 
 
 def _sweep(experiment: "Experiment", options: dict[str, Any]) -> None:
-    from liveness.training.evaluation.report import write_report
-    from liveness.training.papers.mblbp_protocol import sweep
+    from liveness.evaluation.report import write_report
+    from liveness.papers.mblbp_protocol import sweep
 
     rows, tables = sweep(experiment, options["landmarks"])
     if options["as_json"]:

@@ -15,6 +15,6 @@ def command(file: Path, show: bool) -> None:
 
     Run it once for the daemon and once for each remote subscriber, each on its own host.
     """
-    from liveness.service.keys import create_key, public_key
+    from liveness.admin.keys import create_key, public_key
 
     click.echo(public_key(file) if show else create_key(file))

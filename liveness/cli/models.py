@@ -17,12 +17,10 @@ def fetch(mirror: str | None) -> None:
 
     Every command uses them from then on. As root, they are kept for all users and the service.
     """
-    from liveness.model import fetched
+    from liveness.model import store
 
-    own, shared = fetched.folders()
-    for network in (fetched.DETECTOR, fetched.SECOND_OPINION):
-        path = fetched.fetch(
-            network, shared if os.geteuid() == 0 else own, mirror or fetched.ORIGIN
-        )
+    own, shared = store.folders()
+    for network in (store.DETECTOR, store.SECOND_OPINION):
+        path = store.fetch(network, shared if os.geteuid() == 0 else own, mirror or store.ORIGIN)
         click.echo(f"{network.title}: {path}")
     click.echo("Restart the daemon to use them. A calibrated camera keeps its own pipeline.")

@@ -16,7 +16,7 @@ from liveness.cli._options import FILE, Number
 from liveness.cli._subscribing import allow_recording_option, daemon_options
 
 if TYPE_CHECKING:
-    from liveness.wire.connection import Daemon
+    from liveness.client.connection import Daemon
 
 PASSWORD_VARIABLE = "LIVENESS_MQTT_PASSWORD"
 
@@ -57,11 +57,11 @@ def command(
     allow_recording: bool,
 ) -> None:
     """Carry a daemon's verdicts to an MQTT broker, with Home Assistant discovery."""
-    from liveness.service.mqtt import Bridge
-    from liveness.service.mqtt_broker import Broker, BrokerConfig, read_password
-    from liveness.service.mqtt_names import NamesConfig
-    from liveness.service.mqtt_topics import Topics
-    from liveness.wire.feed import Feed
+    from liveness.client.feed import Feed
+    from liveness.mqtt.bridge import Bridge
+    from liveness.mqtt.broker import Broker, BrokerConfig, read_password
+    from liveness.mqtt.names import NamesConfig
+    from liveness.mqtt.topics import Topics
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

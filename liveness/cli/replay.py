@@ -53,7 +53,7 @@ def _replay(
     pipeline: "Pipeline", source: str, fps: float | None, annotate: Path | None, as_json: bool
 ) -> None:
     from liveness.capture.recording import frame_rate, read_frames
-    from liveness.playback import replay
+    from liveness.checker import replay
 
     run, calibrated, shown = secrets.token_hex(8), pipeline.model.binding is not None, None
     with ExitStack() as stack:

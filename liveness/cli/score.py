@@ -10,7 +10,7 @@ from liveness.cli._batch import Batch
 from liveness.cli._options import json_option, model_options
 
 if TYPE_CHECKING:
-    from liveness.sighting import Sighting
+    from liveness.verdict.sighting import Sighting
 
 
 @click.command("score")
@@ -22,9 +22,10 @@ def command(paths: tuple[str, ...], as_json: bool, **files: Path | None) -> None
 
     One frame is weak evidence; `replay` shows what the door would do.
     """
+    from liveness.capture.media import media_in
     from liveness.capture.recording import read_frames
+    from liveness.checker import see_alone
     from liveness.pipeline import ModelFiles, Pipeline
-    from liveness.playback import media_in, see_alone
 
     pipeline, batch = Pipeline(ModelFiles(**files)), Batch()
     for given in paths:
@@ -39,7 +40,7 @@ def command(paths: tuple[str, ...], as_json: bool, **files: Path | None) -> None
 
 
 def _faces(sighting: "Sighting") -> list[dict[str, Any]]:
-    from liveness.policy import judge_alone
+    from liveness.verdict.policy import judge_alone
 
     faces = []
     for face in sighting.faces:

@@ -24,7 +24,7 @@ def command() -> None:
 @root_option
 def install(config: Path | None, only_print: bool, root: Path | None) -> None:
     """Run the daemon now and at every boot, as a user of its own."""
-    from liveness.service import install as service
+    from liveness.admin import install as service
 
     if only_print:
         click.echo(service.unit_text(), nl=False)
@@ -42,7 +42,7 @@ def install(config: Path | None, only_print: bool, root: Path | None) -> None:
 @root_option
 def uninstall(root: Path | None) -> None:
     """Stop and remove the service. Settings and calibrations stay."""
-    from liveness.service import install as service
+    from liveness.admin import install as service
 
     if root:
         service.remove_files(root)
@@ -55,7 +55,7 @@ def uninstall(root: Path | None) -> None:
 @click.option("--connect", metavar="ENDPOINT", help="Where the daemon publishes.")
 def reload(connect: str | None) -> None:
     """Have the daemon read its config again, and say whether it took it."""
-    from liveness.service.control import Control
+    from liveness.service.control.client import Control
 
     note = Control(connect).reload()
     click.echo(f"Reloaded; {note}." if note else "Reloaded.")
@@ -67,6 +67,6 @@ def status(connect: str | None) -> None:
     """Print the daemon's status as JSON."""
     import msgspec
 
-    from liveness.service.control import Control
+    from liveness.service.control.client import Control
 
     click.echo(msgspec.json.format(msgspec.json.encode(Control(connect).status())))

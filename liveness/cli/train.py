@@ -69,16 +69,18 @@ def _fit(takes: list["Take"], method: str, options: dict[str, Any]) -> "Model":
     frames = options["frames"] or (_PAPER_FRAMES if method == "mblbp" else _FRAMES)
     detector, together, jobs = options["detector"], options["together"], options["jobs"] or -1
     if method == "liveness":
+        from liveness.training.feature_config import FEATURES
         from liveness.training.fit import fit_model
-        from liveness.training.recipes import RECIPE
         from liveness.training.samples import Sampling, collect
 
-        sampling = Sampling(RECIPE, frames, options["augment"], detector, options["second_opinion"])
-        return fit_model(takes, collect(takes, sampling, jobs), RECIPE, together)
+        sampling = Sampling(
+            FEATURES, frames, options["augment"], detector, options["second_opinion"]
+        )
+        return fit_model(takes, collect(takes, sampling, jobs), FEATURES, together)
 
-    from liveness.training.evaluation.selection import Selection
-    from liveness.training.papers import cascade_protocol, mblbp_protocol
-    from liveness.training.papers.faces import find_faces
+    from liveness.evaluation.selection import Selection
+    from liveness.papers import cascade_protocol, mblbp_protocol
+    from liveness.papers.faces import find_faces
 
     faces = find_faces(takes, Selection(budget=frames), detector, jobs)
     if method == "mblbp":

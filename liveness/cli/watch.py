@@ -13,9 +13,9 @@ from liveness.cli._options import json_option
 from liveness.cli._subscribing import daemon_options
 
 if TYPE_CHECKING:
-    from liveness.wire.connection import Daemon
-    from liveness.wire.feed import Feed
-    from liveness.wire.reading import Reading
+    from liveness.client.connection import Daemon
+    from liveness.client.feed import Feed
+    from liveness.client.reading import Reading
 
 
 @click.command("watch")
@@ -26,14 +26,14 @@ def command(daemon: Daemon, camera: str | None, as_json: bool) -> None:
 
     A `live` that has expired by the time it is printed is shown as `undecided`.
     """
-    from liveness.wire.feed import Feed
+    from liveness.client.feed import Feed
 
     with suppress(KeyboardInterrupt), Feed(daemon, camera, allow_recording=True) as feed:
         _follow(feed, as_json)
 
 
 def _follow(feed: Feed, as_json: bool) -> None:
-    from liveness.wire.door import SILENCE
+    from liveness.client.camera_state import SILENCE
 
     shown: dict[str, object] = {}
     heard, warning = time.monotonic(), None

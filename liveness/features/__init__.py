@@ -1,1 +1,1 @@
-"""Multi-block LBP and the other cues that describe a face."""
+"""Multi-block LBP and the other descriptors that describe a face."""

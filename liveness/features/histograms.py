@@ -7,7 +7,7 @@ import numpy as np
 from liveness.images import Array, Image
 from liveness.kernels import _codes
 from liveness.kernels.codes import as_rows, lbp_codes
-from liveness.kernels.tape import ONCE, Tape
+from liveness.kernels.plan import ONCE, CallPlan
 
 
 class Bins:
@@ -30,16 +30,16 @@ UNIFORM_PATTERNS = _uniform_bins()
 
 
 def block_histograms(
-    codes: Image, bins: Bins, grid: tuple[int, int], overlap: bool = False, tape: Tape = ONCE
+    codes: Image, bins: Bins, grid: tuple[int, int], overlap: bool = False, plan: CallPlan = ONCE
 ) -> Array:
     """Count codes over a grid of (rows, columns) blocks, as uint32 (window, channel, bin).
 
     Windows run row by row. With `overlap` they keep a block's size and step by half of it.
     """
-    rows, channels = as_rows(codes, tape)
+    rows, channels = as_rows(codes, plan)
     windows = _windows(codes.shape[:2], grid, overlap)
     counts = np.empty((len(windows), channels, bins.count), np.uint32)
-    tape.kernel(_codes.count, rows, bins.of_code, windows, counts)
+    plan.kernel(_codes.count, rows, bins.of_code, windows, counts)
     return counts
 
 
@@ -49,17 +49,17 @@ def multi_block_lbp(
     uniform: bool = True,
     radius: int = 1,
     overlap: bool = False,
-    tape: Tape = ONCE,
+    plan: CallPlan = ONCE,
 ) -> Array:
     """Count `lbp_codes` by `block_histograms`, in 59 uniform bins or all 256."""
     bins = UNIFORM_PATTERNS if uniform else ALL_PATTERNS
-    return block_histograms(lbp_codes(image, radius, tape), bins, grid, overlap, tape)
+    return block_histograms(lbp_codes(image, radius, plan), bins, grid, overlap, plan)
 
 
-def roots(counts: Array, tape: Tape = ONCE) -> Array:
+def roots(counts: Array, plan: CallPlan = ONCE) -> Array:
     """Return the counts' square roots in one row, which makes their distance Hellinger's."""
     out = np.empty(counts.size, np.float32)
-    tape.kernel(_codes.roots, counts.ravel(), out)
+    plan.kernel(_codes.roots, counts.ravel(), out)
     return out
 
 

@@ -4,24 +4,24 @@ import numpy as np
 
 from liveness.images import Image
 from liveness.kernels import _codes
-from liveness.kernels.tape import ONCE, Tape
+from liveness.kernels.plan import ONCE, CallPlan
 
 MAX_CHANNELS = 4
 
 
-def lbp_codes(image: Image, radius: int = 1, tape: Tape = ONCE) -> Image:
+def lbp_codes(image: Image, radius: int = 1, plan: CallPlan = ONCE) -> Image:
     """Compute the square 8-neighbour LBP of each channel of an (H, W) or (H, W, C) uint8 image.
 
     Top-left is bit 7, then clockwise; a bit is set where neighbour >= centre. The result lacks
     `radius` pixels on every side.
     """
-    rows, channels = as_rows(image, tape)
+    rows, channels = as_rows(image, plan)
     codes = _inner(image, radius)
-    tape.kernel(_codes.lbp, rows, codes.reshape(len(codes), -1), radius, channels)
+    plan.kernel(_codes.lbp, rows, codes.reshape(len(codes), -1), radius, channels)
     return codes
 
 
-def as_rows(image: Image, tape: Tape) -> tuple[Image, int]:
+def as_rows(image: Image, plan: CallPlan) -> tuple[Image, int]:
     """View an image as rows of adjacent bytes, copying only if a row is not one already."""
     channels = image.shape[2] if image.ndim == 3 else 1
     if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels > MAX_CHANNELS:
@@ -29,15 +29,15 @@ def as_rows(image: Image, tape: Tape) -> tuple[Image, int]:
     if image.size == 0:
         raise ValueError(f"need pixels, got shape {image.shape}")
     if not image[0].flags.c_contiguous:
-        image = contiguous(image, tape)
+        image = contiguous(image, plan)
     return image.reshape(len(image), -1), channels
 
 
-def contiguous(image: Image, tape: Tape) -> Image:
+def contiguous(image: Image, plan: CallPlan) -> Image:
     if image.flags.c_contiguous:
         return image
     copy = np.empty(image.shape, image.dtype)
-    tape.run(np.copyto, copy, image)
+    plan.run(np.copyto, copy, image)
     return copy
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
 from liveness.images import Array
 
 Finite = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]

@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from liveness.faces.frame import Frame, grey
-from liveness.faces.pose import Pose
-from liveness.faces.regions import Region
+from liveness.detection.frame import Frame, grey
+from liveness.detection.pose import Pose
+from liveness.detection.regions import Region
 from liveness.features.histograms import multi_block_lbp
 from liveness.features.image_quality import MEASURES, References
 from liveness.images import Array, Image

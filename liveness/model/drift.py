@@ -7,7 +7,7 @@ import numpy as np
 from liveness.images import Array
 from liveness.model.base import Model
 from liveness.model.svm import Anchors, SvmClassifier
-from liveness.sighting import Sighting
+from liveness.verdict.sighting import Sighting
 
 SITE_GROUPS_FROM = 10_000
 """Anchors recorded at the door have group numbers from here up; lower ones came with the model."""

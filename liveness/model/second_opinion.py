@@ -5,9 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
 from liveness.errors import LivenessError
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
 from liveness.images import Array, Image
 
 _SIDE = 80

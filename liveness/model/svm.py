@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
-from liveness.features.recipe import Describer, Recipe
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
+from liveness.features.extractor import FeatureConfig, FeatureExtractor
 from liveness.images import Array
 from liveness.kernels.products import ByteMatrix
 from liveness.model.base import Finite
-from liveness.model.machines import Machine, Panel, Seat
+from liveness.model.rbf import Ensemble, Member, RbfSvm
 
 STORED = np.float16
 """Fitting rounds to this type first, so a model scores the same before and after it is saved."""
@@ -21,7 +21,7 @@ STORED = np.float16
 
 @dataclass(frozen=True)
 class Projection:
-    """From features to the few components that the machine sees. With no `axes`, only scaling."""
+    """From features to the few components that the SVM sees. With no `axes`, only scaling."""
 
     mean: Array
     scale: Array
@@ -60,42 +60,44 @@ class Anchors:
         return Anchors(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
-class _Settings(msgspec.Struct):
-    recipe: Recipe
-    machines: Annotated[list[tuple[Seat, Finite]], msgspec.Meta(min_length=1, max_length=8)]
-    """Each one's seat and intercept. Its arrays' names end in its index."""
+class _Settings(msgspec.Struct, rename={"feature_config": "recipe", "svms": "machines"}):
+    feature_config: FeatureConfig
+    svms: Annotated[list[tuple[Member, Finite]], msgspec.Meta(min_length=1, max_length=8)]
+    """Each one's member and intercept. Its arrays' names end in its index."""
     penalty: Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
 
 @dataclass(frozen=True)
 class SvmClassifier:
-    """Multi-block LBP and the other cues, then PCA and RBF SVMs."""
+    """Multi-block LBP and the other descriptors, then PCA and RBF SVMs."""
 
-    recipe: Recipe
+    feature_config: FeatureConfig
     projection: Projection
-    panel: Panel
+    ensemble: Ensemble
     penalty: float
     """The SVM's C, which multiplies each anchor's weight."""
     anchors: Anchors
     kind: str = "svm"
 
     @cached_property
-    def _describe(self) -> Describer:
-        return Describer(self.recipe)
+    def _describe(self) -> FeatureExtractor:
+        return FeatureExtractor(self.feature_config)
 
     def judge(self, frame: Frame, pose: Pose) -> tuple[float, Array]:
         vector = self.projection(self._describe(frame, pose))
-        return float(self.panel(vector)), vector
+        return float(self.ensemble(vector)), vector
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        machines = self.panel.machines
-        settings = _Settings(self.recipe, [(m.seat, m.intercept) for m in machines], self.penalty)
+        svms = self.ensemble.svms
+        settings = _Settings(
+            self.feature_config, [(m.member, m.intercept) for m in svms], self.penalty
+        )
         return msgspec.to_builtins(settings), {
             "mean": self.projection.mean,
             "scale": self.projection.scale,
             "axes": self.projection.axes.astype(STORED),
-            **{f"support{index}": m.support.astype(STORED) for index, m in enumerate(machines)},
-            **{f"weights{index}": m.weights for index, m in enumerate(machines)},
+            **{f"support{index}": m.support.astype(STORED) for index, m in enumerate(svms)},
+            **{f"weights{index}": m.weights for index, m in enumerate(svms)},
             **{f"anchor_{name}": array for name, array in vars(self.anchors).items()},
             "anchor_vectors": self.anchors.vectors.astype(STORED),
         }
@@ -104,7 +106,7 @@ class SvmClassifier:
     def from_stored(cls, stored: dict[str, Any], arrays: dict[str, Array]) -> "SvmClassifier":
         """Raises ValueError or KeyError unless all the parts fit together."""
         settings = msgspec.convert(stored, _Settings)
-        features = sum(settings.recipe.sizes())
+        features = sum(settings.feature_config.sizes())
         samples, components = arrays["anchor_vectors"].shape
         shapes = {
             "mean": (features,),
@@ -113,20 +115,20 @@ class SvmClassifier:
             "anchor_vectors": (samples, components),
             **{f"anchor_{name}": (samples,) for name in ("kinds", "groups", "weights", "opinions")},
         }
-        for index, (seat, _) in enumerate(settings.machines):
-            count, seen = len(arrays[f"weights{index}"]), seat.view(np.empty(components)).size
+        for index, (member, _) in enumerate(settings.svms):
+            count, seen = len(arrays[f"weights{index}"]), member.view(np.empty(components)).size
             shapes |= {f"support{index}": (count, seen), f"weights{index}": (count,)}
         for name, shape in shapes.items():
             if arrays[name].shape != shape or (arrays[name].dtype.kind == "U") != ("kinds" in name):
                 raise ValueError(f"its array '{name}' does not fit the rest")
-        machines = [
-            Machine(arrays[f"support{index}"], arrays[f"weights{index}"], intercept, seat)
-            for index, (seat, intercept) in enumerate(settings.machines)
+        svms = [
+            RbfSvm(arrays[f"support{index}"], arrays[f"weights{index}"], intercept, member)
+            for index, (member, intercept) in enumerate(settings.svms)
         ]
         return cls(
-            settings.recipe,
+            settings.feature_config,
             Projection(*(arrays[name].astype(np.float32) for name in ("mean", "scale", "axes"))),
-            Panel(machines),
+            Ensemble(svms),
             settings.penalty,
             Anchors(*(arrays[f"anchor_{each.name}"] for each in fields(Anchors))),
         )

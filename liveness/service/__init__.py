@@ -1,1 +1,1 @@
-"""The daemon: configuration, supervision, sockets and bridges."""
+"""The daemon: a supervisor, its workers and its outputs."""

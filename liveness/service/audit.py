@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from liveness.protocol import Verdict
+from liveness.client.protocol import Verdict
 
 FORMAT = 1
 QUIET = 1.0

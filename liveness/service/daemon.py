@@ -13,17 +13,17 @@ from typing import Any
 import zmq
 
 from liveness.capture.device import probe
-from liveness.capture.source import CameraError
+from liveness.config.loading import Config, control_path, load_config
+from liveness.config.source import CameraError
 from liveness.errors import LivenessError
-from liveness.policy import Decision
-from liveness.service.config import Config, control_path, load_config
-from liveness.service.control import Done, Refused, Status
-from liveness.service.control_server import ControlServer
+from liveness.service.camera_supervisor import HEARTBEAT, CameraSupervisor
+from liveness.service.control.client import Done, Refused, Status
+from liveness.service.control.server import ControlServer
 from liveness.service.outputs import Outputs
-from liveness.service.reports import Orders, Pictured
-from liveness.service.station import HEARTBEAT, Station
 from liveness.service.systemd import Notifier
-from liveness.service.worker_process import reap
+from liveness.service.worker.messages import PictureResult, WorkerConfig
+from liveness.service.worker.process import reap
+from liveness.verdict.policy import Decision
 
 log = logging.getLogger(__name__)
 _READ, _WRITE = int(zmq.POLLIN), int(zmq.POLLOUT)
@@ -34,8 +34,8 @@ class _Reload:
     """A new config on trial. The old one serves until the new workers have loaded their files."""
 
     config: Config
-    stations: list[Station]
-    fresh: list[Station]
+    supervisors: list[CameraSupervisor]
+    fresh: list[CameraSupervisor]
 
 
 class Daemon:
@@ -47,7 +47,7 @@ class Daemon:
         self._notifier = Notifier()
         self._outputs = Outputs(self._config, self.status)
         self._control = ControlServer(control_path(self._config.publish), self.status)
-        self._stations: list[Station] = []
+        self._supervisors: list[CameraSupervisor] = []
         self._reload: _Reload | None = None
         self._ready = self._stopping = False
 
@@ -60,13 +60,13 @@ class Daemon:
             stack.enter_context(self._control)
             self._probe_devices()
             stack.callback(self._shut_down)
-            self._stations.extend(Station(camera) for camera in self._config.camera)
+            self._supervisors.extend(CameraSupervisor(camera) for camera in self._config.camera)
             while not self._stopping:
                 self._turn()
 
     def status(self) -> Status:
         path = str(self._path.absolute()) if self._path else None
-        cameras = [station.status() for station in self._stations]
+        cameras = [supervisor.status() for supervisor in self._supervisors]
         return Status(self._outputs.run, os.getpid(), path, self._config.publish, cameras)
 
     def _turn(self) -> None:
@@ -74,9 +74,9 @@ class Daemon:
         if not ready.isdisjoint(self._outputs.publisher.sockets):
             self._outputs.publisher.serve()
         self._control.serve(ready)
-        for station in self._stations:
-            self._attend(station)
-        self._check_stations()
+        for supervisor in self._supervisors:
+            self._attend(supervisor)
+        self._check_supervisors()
         if self._reload:
             self._continue_reload(self._reload)
         elif self._control.reload_asked and self._ready:
@@ -85,46 +85,50 @@ class Daemon:
         self._notifier.feed_watchdog(time.monotonic())
 
     def _wait(self) -> set[object]:
-        stations = [*self._stations, *(self._reload.fresh if self._reload else ())]
+        supervisors = [*self._supervisors, *(self._reload.fresh if self._reload else ())]
         readers = [
             *self._outputs.publisher.sockets,
             *self._control.descriptors,
-            *(station.worker.fileno() for station in stations if station.worker),
+            *(supervisor.worker.fileno() for supervisor in supervisors if supervisor.worker),
         ]
         watched = [(r, _READ) for r in readers] + [(w, _WRITE) for w in self._control.unsent]
-        seconds = min(station.due for station in self._stations) - time.monotonic()
+        seconds = min(supervisor.due for supervisor in self._supervisors) - time.monotonic()
         timeout = int(1000 * min(max(seconds, 0), HEARTBEAT)) + 1
         return {source for source, _ in zmq.zmq_poll(watched, timeout)}
 
-    def _attend(self, station: Station) -> None:
-        recordings = [r for r in self._control.recordings.values() if r.camera == station.name]
-        station.hold(any(recording.hold for recording in recordings))
-        for seen in station.attend():
-            if isinstance(seen, Pictured):
-                self._outputs.illustrate(station.name, seen)
+    def _attend(self, supervisor: CameraSupervisor) -> None:
+        recordings = [r for r in self._control.recordings.values() if r.camera == supervisor.name]
+        supervisor.hold(any(recording.hold for recording in recordings))
+        for seen in supervisor.attend():
+            if isinstance(seen, PictureResult):
+                self._outputs.illustrate(supervisor.name, seen)
                 continue
-            self._outputs.send(station, station.decide(seen), seen)
+            self._outputs.send(supervisor, supervisor.decide(seen), seen)
             if recordings and seen.brightness is not None:  # the worker knows of the recording
-                self._control.relay(station.name, seen)
-        if time.monotonic() >= station.due:
-            self._outputs.send(station, station.decide(None))
+                self._control.relay(supervisor.name, seen)
+        if time.monotonic() >= supervisor.due:
+            self._outputs.send(supervisor, supervisor.decide(None))
         faces = any(recording.faces for recording in recordings)
-        station.order(Orders(self._outputs.wanted(station.name), bool(recordings), faces))
+        supervisor.order(
+            WorkerConfig(self._outputs.wanted(supervisor.name), bool(recordings), faces)
+        )
 
-    def _check_stations(self) -> None:
+    def _check_supervisors(self) -> None:
         """A failure at the start ends the daemon. Later, only that of every camera does."""
-        failure = next((station.failure for station in self._stations if station.failure), None)
-        self._stopping |= all(station.over for station in self._stations)
+        failure = next(
+            (supervisor.failure for supervisor in self._supervisors if supervisor.failure), None
+        )
+        self._stopping |= all(supervisor.over for supervisor in self._supervisors)
         if failure and (self._stopping or not self._ready):
             raise LivenessError(failure)
-        if not self._ready and all(station.loaded for station in self._stations):
+        if not self._ready and all(supervisor.loaded for supervisor in self._supervisors):
             self._ready = True
             self._outputs.announce()
             self._notifier.tell("READY=1")
-        for station in self._stations:
-            if station.failure:
-                log.error("%s: %s", station.name, station.failure)
-                station.failure = None
+        for supervisor in self._supervisors:
+            if supervisor.failure:
+                log.error("%s: %s", supervisor.name, supervisor.failure)
+                supervisor.failure = None
 
     def _probe_devices(self) -> None:
         """Tell a person at once that their one camera cannot be had. A service waits for it."""
@@ -142,54 +146,58 @@ class Daemon:
         try:
             trial.config = load_config(self._path, **self._overrides)
             for camera in trial.config.camera:
-                station = next((old for old in self._stations if old.name == camera.name), None)
-                if station is None or not station.serves(camera):
-                    trial.fresh.append(station := Station(camera, predecessor=station))
-                trial.stations.append(station)
+                supervisor = next(
+                    (old for old in self._supervisors if old.name == camera.name), None
+                )
+                if supervisor is None or not supervisor.serves(camera):
+                    trial.fresh.append(
+                        supervisor := CameraSupervisor(camera, predecessor=supervisor)
+                    )
+                trial.supervisors.append(supervisor)
         except (LivenessError, OSError) as error:
             self._refuse_reload(trial, str(error))
 
     def _continue_reload(self, trial: _Reload) -> None:
-        for station in trial.fresh:
-            list(station.attend())  # no frames come before a worker's first orders
-            if station.failure:
-                return self._refuse_reload(trial, station.failure)
-        if all(station.loaded for station in trial.fresh):
+        for supervisor in trial.fresh:
+            list(supervisor.attend())  # no frames come before a worker's first orders
+            if supervisor.failure:
+                return self._refuse_reload(trial, supervisor.failure)
+        if all(supervisor.loaded for supervisor in trial.fresh):
             try:
                 stuck = self._outputs.reload(trial.config)
             except LivenessError as error:
                 return self._refuse_reload(trial, str(error))
-            self._switch_stations(trial.stations)
+            self._switch_supervisors(trial.supervisors)
             note = f"only a restart changes {', '.join(stuck)}" if stuck else ""
             log.log(logging.WARNING if note else logging.INFO, "reloaded%s", note and f"; {note}")
             self._reload = None
             self._control.reloaded(Done(note))
 
     def _refuse_reload(self, trial: _Reload, cause: str) -> None:
-        for station in trial.fresh:
-            station.stop()
+        for supervisor in trial.fresh:
+            supervisor.stop()
         self._reload = None
         log.error("reload refused, so the old config stays: %s", cause)
         self._control.reloaded(Refused(cause))
 
-    def _switch_stations(self, stations: list[Station]) -> None:
-        for old in self._stations:
-            if old not in stations:
+    def _switch_supervisors(self, supervisors: list[CameraSupervisor]) -> None:
+        for old in self._supervisors:
+            if old not in supervisors:
                 self._say_goodbye(old, "restarting")
                 old.stop()
-        self._stations = stations
+        self._supervisors = supervisors
 
-    def _say_goodbye(self, station: Station, reason: str) -> None:
-        self._outputs.send(station, Decision("camera_down", reason, time.monotonic()))
+    def _say_goodbye(self, supervisor: CameraSupervisor, reason: str) -> None:
+        self._outputs.send(supervisor, Decision("camera_down", reason, time.monotonic()))
 
     def _shut_down(self) -> None:
         self._notifier.tell("STOPPING=1")
         try:
-            for station in self._stations:
-                self._say_goodbye(station, "stopped")
+            for supervisor in self._supervisors:
+                self._say_goodbye(supervisor, "stopped")
         finally:
-            for station in [*self._stations, *(self._reload.fresh if self._reload else ())]:
-                station.stop()
+            for supervisor in [*self._supervisors, *(self._reload.fresh if self._reload else ())]:
+                supervisor.stop()
             reap(patience=0.8)
 
     def _handle_signals(self) -> None:

@@ -8,16 +8,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from liveness.policy import Decision
-from liveness.protocol import Verdict
+from liveness.client.protocol import Verdict
+from liveness.config.loading import Config
 from liveness.service.audit import Audit
-from liveness.service.config import Config
-from liveness.service.control import Status
-from liveness.service.pictures import Wanted
-from liveness.service.publisher import Publisher
-from liveness.service.reports import Pictured, Seen
-from liveness.service.station import Station
-from liveness.service.view import View
+from liveness.service.camera_supervisor import CameraSupervisor
+from liveness.service.control.client import Status
+from liveness.service.publish.publisher import Publisher
+from liveness.service.web.view import View
+from liveness.service.worker.messages import FrameResult, PictureResult
+from liveness.service.worker.pictures import Wanted
+from liveness.verdict.policy import Decision
 
 FIXED = ("publish", "group_access", "state_dir", "audit", "metrics", "pictures", "view")
 """The keys that only a restart changes."""
@@ -49,7 +49,7 @@ class Outputs:
             if config.view:
                 self._view = stack.enter_context(View(config.view, names))
             if config.metrics:
-                from liveness.service.metrics import serving_metrics
+                from liveness.service.web.metrics import serving_metrics
 
                 serving = serving_metrics(config.metrics, self._status)
                 self._metrics_port = stack.enter_context(serving)
@@ -89,7 +89,7 @@ class Outputs:
             return Wanted(wanted.faces, wanted.frame, preview=True)
         return wanted
 
-    def illustrate(self, camera: str, frame: Pictured) -> None:
+    def illustrate(self, camera: str, frame: PictureResult) -> None:
         """Send a frame's pictures, unless the camera's verdict is no longer on that frame."""
         verdict, captured = self._latest[camera]
         if captured == frame.captured:
@@ -97,19 +97,21 @@ class Outputs:
         if self._view and frame.pictures.preview:
             self._view.illustrate(camera, frame.captured, frame.pictures)
 
-    def send(self, station: Station, decision: Decision, seen: Seen | None = None) -> None:
+    def send(
+        self, supervisor: CameraSupervisor, decision: Decision, seen: FrameResult | None = None
+    ) -> None:
         # Held still between steps of the wall clock, so that a heartbeat keeps its exact expiry.
         # Read in this order, a pause between the two clocks can only shorten a verdict.
         wall, now = time.time(), time.monotonic()
         if abs(wall - now - self._clock_offset) > 0.001:
             self._clock_offset = wall - now
         self._seq += 1
-        origin, calibrated = station.camera.origin, station.setup.calibrated
+        origin, calibrated = supervisor.camera.origin, supervisor.setup.calibrated
         verdict = decision.message(
-            station.name, self.run, self._seq, origin, calibrated, self._clock_offset
+            supervisor.name, self.run, self._seq, origin, calibrated, self._clock_offset
         )
         self.publisher.publish(verdict, decision.captured)
-        self._latest[station.name] = verdict, decision.captured
+        self._latest[supervisor.name] = verdict, decision.captured
         sighting = seen.sighting if seen and seen.sighting.captured == decision.captured else None
         if self._view:
             self._view.show(verdict, sighting)

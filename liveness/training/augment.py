@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
 from liveness.images import Array, Image
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
 _NOISE_SIDE = 1024
 _REACH = 4.5
-"""Eye distances around a face that any cue can see."""
+"""Eye distances around a face that any descriptor can see."""
 
 
 def another_camera(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:

@@ -1,4 +1,4 @@
-"""Fitting the cascades of `liveness.faces.sieve`: GentleBoost, with ever harder negatives."""
+"""Fitting the proposal cascades: GentleBoost, with ever harder negatives."""
 
 import cmath
 import math
@@ -9,10 +9,18 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from liveness.faces.frame import Frame
-from liveness.faces.pose import BOX_CENTRE, Pose
-from liveness.faces.sheet import EYE_PIXELS, MARGIN, SCALE_STEP, SIDE, STRIDE, Sheet, code_planes
-from liveness.faces.sieve import TABLES_PER_STAGE, Cascade
+from liveness.detection.frame import Frame
+from liveness.detection.pose import BOX_CENTRE, Pose
+from liveness.detection.proposals import TABLES_PER_STAGE, Cascade
+from liveness.detection.pyramid import (
+    EYE_PIXELS,
+    MARGIN,
+    SCALE_STEP,
+    SIDE,
+    STRIDE,
+    CodePyramid,
+    code_planes,
+)
 from liveness.images import Array, Image
 
 TILTS = [cmath.rect(1, math.radians(angle)) for angle in (0, -30, 30)]
@@ -29,7 +37,7 @@ _FROM_ONE_PICTURE = 150
 
 @dataclass(frozen=True)
 class Picture:
-    """A grey picture at the sieve's first level, and what is known of its faces."""
+    """A grey picture at the cascade's first level, and what is known of its faces."""
 
     image: Image
     faces: list[Pose]
@@ -117,14 +125,14 @@ def _false_alarms(
         picture, upright = pictures[index // 4], index % 4 == 0
         if upright and not picture.complete:
             continue
-        sheet = Sheet(np.ascontiguousarray(np.rot90(picture.image, index % 4)))
-        places, points = cascade.sift(sheet)
-        (centres, sizes), free = sheet.faces_at(places), np.ones(len(places), bool)
+        pyramid = CodePyramid(np.ascontiguousarray(np.rot90(picture.image, index % 4)))
+        places, points = cascade.sift(pyramid)
+        (centres, sizes), free = pyramid.faces_at(places), np.ones(len(places), bool)
         for face in picture.faces if upright else ():
             alike = np.abs(np.log(sizes / face.size)) < np.log(1.8)
             free &= ~alike | (np.abs(centres - face.centre) > 0.7 * face.size)
         chosen = rng.permutation(np.flatnonzero(free))[:_FROM_ONE_PICTURE]
-        windows.append(sheet.windows(places[chosen]))
+        windows.append(pyramid.windows(places[chosen]))
         scores.append(points[chosen])
         total += len(chosen)
         if total >= count:

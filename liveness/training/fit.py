@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from liveness.errors import LivenessError
-from liveness.features.recipe import Recipe
+from liveness.features.extractor import FeatureConfig
 from liveness.images import Array
 from liveness.kernels.products import rounded
 from liveness.model.base import Bounds, Fusion, Model
-from liveness.model.machines import Panel, Seat
+from liveness.model.rbf import Ensemble, Member
 from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
 from liveness.training import metrics
 from liveness.training.folds import group_takes
@@ -21,7 +21,7 @@ from liveness.training.takes import Take
 
 COMPONENTS = 112, 96
 MARGINS = 0.0, 0.5
-"""Both are for the main machine and for the veto."""
+"""Both are for the main SVM and for the face-only one."""
 PENALTY = 10_000.0
 GAMMA = 0.25
 """Over the total variance, which the projection scales to 1."""
@@ -39,7 +39,10 @@ _FULL_CAMERA = 120
 
 
 def fit_model(
-    takes: Sequence[Take], samples: Samples, recipe: Recipe, together: Sequence[Sequence[str]] = ()
+    takes: Sequence[Take],
+    samples: Samples,
+    feature_config: FeatureConfig,
+    together: Sequence[Sequence[str]] = (),
 ) -> Model:
     """Fit a model, with a fusion if the samples carry second opinions."""
     seen = np.unique(samples.takes)
@@ -47,14 +50,14 @@ def fit_model(
     groups = numbers[np.searchsorted(seen, samples.takes)]
     cameras = np.unique([take.camera for take in takes], return_inverse=True)[1][samples.takes]
     weights = sample_weights(samples, cameras)
-    projection, seats = fit_projection(samples.features, weights, recipe)
+    projection, members = fit_projection(samples.features, weights, feature_config)
     vectors = np.concatenate([projection(part) for part in np.array_split(samples.features, 16)])
     everything = Anchors(vectors.astype(STORED), samples.kinds, groups, weights, samples.opinions)
-    panel, scores = _fit_panel(everything, seats)
+    ensemble, scores = _fit_ensemble(everything, members)
     real = samples.real
     left_out = _LeftOut(scores[real], samples.opinions[real], samples.live[real], weights[real])
     bounds, fusion = left_out.bounds(0.0), left_out.fusion()
-    classifier = SvmClassifier(recipe, projection, panel, PENALTY, _thin(everything))
+    classifier = SvmClassifier(feature_config, projection, ensemble, PENALTY, _thin(everything))
     notes = {
         "left_out": unit,
         "groups": len(set(groups)),
@@ -66,14 +69,14 @@ def fit_model(
     return Model(classifier, bounds, fusion, notes=notes)
 
 
-def _fit_panel(samples: Anchors, seats: Sequence[Seat]) -> tuple[Panel, Array]:
-    """Also return each sample's score from a panel that never saw its group."""
-    rows, machines, scores = np.ones(len(samples.groups), bool), [], []
-    for seat, support_vectors in zip(seats, SUPPORT_VECTORS, strict=False):
-        solver = Solver(samples, seat, PENALTY, support_vectors)
-        machines.append(solver.machine(rows))
+def _fit_ensemble(samples: Anchors, members: Sequence[Member]) -> tuple[Ensemble, Array]:
+    """Also return each sample's score from an ensemble that never saw its group."""
+    rows, svms, scores = np.ones(len(samples.groups), bool), [], []
+    for member, support_vectors in zip(members, SUPPORT_VECTORS, strict=False):
+        solver = Solver(samples, member, PENALTY, support_vectors)
+        svms.append(solver.svm(rows))
         scores.append(solver.left_out_scores(samples.groups % _MOST_FOLDS, rows))
-    return Panel(machines), np.min(scores, axis=0)
+    return Ensemble(svms), np.min(scores, axis=0)
 
 
 def sample_weights(samples: Samples, cameras: Array) -> Array:
@@ -93,10 +96,10 @@ def sample_weights(samples: Samples, cameras: Array) -> Array:
 
 
 def fit_projection(
-    features: Array, weights: Array, recipe: Recipe
-) -> tuple[Projection, list[Seat]]:
-    """For each machine, scale the cues to the spreads of their weights and keep the components."""
-    family_sizes = recipe.sizes()
+    features: Array, weights: Array, feature_config: FeatureConfig
+) -> tuple[Projection, list[Member]]:
+    """For each SVM, scale the descriptors by their weights and keep the components."""
+    family_sizes = feature_config.sizes()
     odds = weights.astype(np.float64)
     count = min(_PCA_SAMPLES, 4 * len(odds))
     drawn = features[np.random.default_rng(0).choice(len(odds), count, p=odds / odds.sum())]
@@ -105,16 +108,19 @@ def fit_projection(
     if not variances.all():
         raise LivenessError("the frames are all alike; record takes with a moving face")
     scale = np.repeat(variances**-0.5, family_sizes).astype(np.float32)
-    spreads = np.array([(cue.weight, cue.veto_weight) for cue in recipe.cues], np.float32).T
-    axes, seats = np.empty((0, len(mean)), np.float32), []
+    spreads = np.array(
+        [(descriptor.weight, descriptor.face_weight) for descriptor in feature_config.descriptors],
+        np.float32,
+    ).T
+    axes, members = np.empty((0, len(mean)), np.float32), []
     for own, most, margin in zip(spreads, COMPONENTS, MARGINS, strict=True):
         if own.any():
             spread = np.repeat(own, family_sizes)
             pca = PCA(min(most, *features.shape), svd_solver="randomized", random_state=0)
             pca.fit((drawn - mean) * scale * spread)
-            seats.append(Seat(GAMMA, len(axes), len(axes) + pca.n_components_, margin))
+            members.append(Member(GAMMA, len(axes), len(axes) + pca.n_components_, margin))
             axes = np.r_[axes, pca.components_ * spread / pca.explained_variance_.sum() ** 0.5]
-    return Projection(mean, scale, rounded(axes).astype(STORED).astype(np.float32)), seats
+    return Projection(mean, scale, rounded(axes).astype(STORED).astype(np.float32)), members
 
 
 def bounds_from(
@@ -128,7 +134,7 @@ def bounds_from(
 
 @dataclass(frozen=True)
 class _LeftOut:
-    """Scores of real frames from machines that never saw their group."""
+    """Scores of real frames from SVMs that never saw their group."""
 
     scores: Array
     opinions: Array

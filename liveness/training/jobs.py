@@ -13,7 +13,7 @@ import platformdirs
 from tqdm import tqdm
 
 import liveness
-from liveness.faces.sieve import shipped_sieve_path
+from liveness.detection.proposals import shipped_proposals_path
 
 Result = TypeVar("Result")
 _LOG_EVERY = 10.0
@@ -58,7 +58,7 @@ def code_stamp(*patterns: str) -> str:
     The kernels and the face sieve always count.
     """
     root, every = Path(liveness.__file__).parent, (*patterns, "kernels/*.py", "kernels/*.so")
-    files = [shipped_sieve_path(), *sorted(file for glob in every for file in root.glob(glob))]
+    files = [shipped_proposals_path(), *sorted(file for glob in every for file in root.glob(glob))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
 from liveness.images import Array, Image
 from liveness.training.augment import as_pairs, saturate, tone
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from liveness.faces.pose import Pose
+from liveness.detection.pose import Pose
 from liveness.images import Array, Image
 from liveness.training.augment import as_pairs
 

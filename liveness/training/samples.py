@@ -10,11 +10,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from liveness.detection.frame import Frame
+from liveness.detection.pose import Pose
+from liveness.detection.tracker import Tracker
 from liveness.errors import LivenessError
-from liveness.faces.frame import Frame
-from liveness.faces.pose import Pose
-from liveness.faces.tracker import Tracker
-from liveness.features.recipe import Describer, Recipe
+from liveness.features.extractor import FeatureConfig, FeatureExtractor
 from liveness.images import Array, Image
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
@@ -56,7 +56,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class Sampling:
-    recipe: Recipe
+    feature_config: FeatureConfig
     frames: int = 200
     """How many to use for each camera and label, spread over the takes."""
     augment: bool = True
@@ -93,7 +93,7 @@ def spread_frames(takes: Sequence[Take], budget: int) -> list[list[int]]:
 
 def largest_faces(take: Take, numbers: Sequence[int], detector: Path | None) -> dict[int, Pose]:
     """Find the largest face in each of the frames, as `score` does. Cached."""
-    key = take.stamp(), file_stamp(detector), code_stamp("faces/*.py")
+    key = take.stamp(), file_stamp(detector), code_stamp("detection/*.py")
     return cached(_largest_faces, key, take, numbers, detector)
 
 
@@ -115,7 +115,7 @@ _second_opinion = cache(SecondOpinion)
 
 
 def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples:
-    sources = "faces/*.py", "features/*.py", "model/second_opinion.py", *_OWN_CODE
+    sources = "detection/*.py", "features/*.py", "model/second_opinion.py", *_OWN_CODE
     networks = file_stamp(sampling.detector), file_stamp(sampling.second_opinion)
     features, kinds, views, opinions = cached(
         _extract, (take.stamp(), networks, code_stamp(*sources)), take, numbers, sampling
@@ -126,7 +126,10 @@ def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samp
 def _extract(
     take: Take, numbers: list[int], sampling: Sampling
 ) -> tuple[Array, Array, Array, Array]:
-    poses, describe = largest_faces(take, numbers, sampling.detector), Describer(sampling.recipe)
+    poses, describe = (
+        largest_faces(take, numbers, sampling.detector),
+        FeatureExtractor(sampling.feature_config),
+    )
     rng = np.random.default_rng(zlib.crc32(repr((take.camera, take.name, numbers)).encode()))
     features, kinds, views, opinions = [], [], [], []
     for recorded in take.frames(sorted(poses)):

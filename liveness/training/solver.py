@@ -8,28 +8,30 @@ left out in turn.
 import numpy as np
 
 from liveness.images import Array
-from liveness.model.machines import Machine, Seat
+from liveness.model.rbf import Member, RbfSvm
 from liveness.model.svm import Anchors
 
 SUPPORT_VECTORS = 1000, 600
-"""For the main machine and for the veto."""
+"""For the main SVM and for the face-only one."""
 _JITTER = 1e-3
 """Added to the kernel's diagonal, since neighbouring frames make it nearly singular."""
 _PIECE = 2000
 
 
 class Solver:
-    """Fits machines to any part of one set of samples, sharing the kernel between them."""
+    """Fits SVMs to any part of one set of samples, sharing the kernel between them."""
 
-    def __init__(self, samples: Anchors, seat: Seat, penalty: float, support_vectors: int) -> None:
-        self._samples, self._seat = samples, seat
+    def __init__(
+        self, samples: Anchors, member: Member, penalty: float, support_vectors: int
+    ) -> None:
+        self._samples, self._member = samples, member
         self._signs = np.where(samples.live, 1, -1).astype(np.float32)
         odds = samples.weights.astype(np.float64)
         count = min(support_vectors, int(np.count_nonzero(odds)))
         self._support = np.random.default_rng(0).choice(len(odds), count, False, odds / odds.sum())
         vectors = samples.vectors.astype(np.float32)
-        support = seat.view(vectors[self._support])
-        kernel = Machine(support, np.zeros(count), 0.0, seat).kernel(vectors)
+        support = member.view(vectors[self._support])
+        kernel = RbfSvm(support, np.zeros(count), 0.0, member).kernel(vectors)
         self._stiffness = np.pad(kernel[self._support] + _JITTER * np.eye(count), (0, 1)) / penalty
         # Centred columns keep the normal equations accurate in single precision.
         self._centre = kernel.mean(axis=0)
@@ -37,12 +39,12 @@ class Solver:
         np.subtract(kernel, self._centre, out=self._design[:, :-1])
         self._gram, self._target = self._sums(np.ones(len(odds), bool))
 
-    def machine(self, rows: Array) -> Machine:
+    def svm(self, rows: Array) -> RbfSvm:
         """Fit to the samples where the mask `rows` is true."""
         solution, kept = self._solve(rows), rows[self._support]
-        support = self._seat.view(self._samples.vectors[self._support[kept]])
+        support = self._member.view(self._samples.vectors[self._support[kept]])
         intercept = float(solution[-1] - solution[:-1] @ self._centre)
-        return Machine(support, solution[:-1][kept], intercept, self._seat)
+        return RbfSvm(support, solution[:-1][kept], intercept, self._member)
 
     def left_out_scores(self, folds: Array, rows: Array) -> Array:
         """Score each of `rows` with a fit to the rest of them outside its fold. Others get NaN."""
@@ -58,7 +60,7 @@ class Solver:
         system = (self._gram - gram + self._stiffness)[np.ix_(kept, kept)]
         solution = np.zeros(len(kept), np.float32)
         solution[kept] = np.linalg.solve(system, (self._target - target)[kept])
-        solution[-1] += self._seat.margin
+        solution[-1] += self._member.margin
         return solution
 
     def _sums(self, rows: Array) -> tuple[Array, Array]:

@@ -1,0 +1,1 @@
+"""Installing the service, checking an installation, and making keys."""

@@ -1,0 +1,1 @@
+"""Recording takes at the door, with an installer at the terminal."""

@@ -1,0 +1,1 @@
+"""service.toml: its schema and its errors. It imports nothing that it configures."""

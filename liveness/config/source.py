@@ -1,0 +1,125 @@
+"""What a source string means, and how to speak of it without giving a password away.
+
+Nothing here loads NumPy or OpenCV, so the supervisor and the config can use it.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from liveness.client.protocol import Origin
+from liveness.errors import LivenessError
+
+Kind = Literal["device", "stream", "recording", "simulated"]
+SIMULATED = "simulated:"
+SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "tcp", "udp")
+MAX_FRAME_PIXELS = 20_000_000
+"""The largest frame that the daemon takes: above 4K video and 16-megapixel cameras."""
+
+Side = Annotated[int, msgspec.Meta(ge=32, le=8192)]
+Offset = Annotated[int, msgspec.Meta(ge=0, le=8192)]
+
+
+class CameraError(LivenessError):
+    """A camera gives no frames. `reason` is the code that subscribers get with `camera_down`."""
+
+    def __init__(self, reason: str, text: str) -> None:
+        super().__init__(text)
+        self.reason = reason
+
+
+class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where frames come from and how they are cut. docs/configuration.md explains each field."""
+
+    source: Annotated[int, msgspec.Meta(ge=0)] | str = 0
+    format: Annotated[str, msgspec.Meta(pattern=r"\A[ -~]{4}\Z")] | None = None
+    size: tuple[Side, Side] | None = None
+    fps: Annotated[float, msgspec.Meta(ge=1, le=120)] | None = None
+    rotation: Literal[0, 90, 180, 270] = 0
+    region: tuple[Offset, Offset, Side, Side] | None = None
+    loop: bool = False
+    realtime: bool = True
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(str(self.source))
+
+    @property
+    def origin(self) -> Origin:
+        kind = self.kind
+        return kind if kind == "recording" or kind == "simulated" else "camera"
+
+    @property
+    def label(self) -> str:
+        """The source as it may appear in logs and errors."""
+        source = str(self.source)
+        return f"/dev/video{source}" if _is_index(source) else masked(source)
+
+    def __repr__(self) -> str:
+        return f"<capture from {self.label}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """One frame's arrival, in seconds: when, its own timestamp, and whether it was waited for."""
+
+    arrived: float
+    stamp: float = 0.0
+    waited: bool = True
+
+
+def too_large(label: str) -> CameraError:
+    return CameraError(
+        "unusable", f"{label}: frames are over the limit of {MAX_FRAME_PIXELS:,} pixels"
+    )
+
+
+def kind_of(source: str) -> Kind:
+    if source.startswith(SIMULATED):
+        return "simulated"
+    if _is_index(source) or (source.startswith("/dev/") and not source.startswith("/dev/shm/")):
+        return "device"
+    return "stream" if _looks_like_url(source) else "recording"
+
+
+def masked(source: str) -> str:
+    """Cut a URL down to its host: cameras take passwords before it, in the path or in the query."""
+    if not _looks_like_url(source):
+        return source
+    # A host is shown only if no later "@" could mean that it is really part of a password.
+    found = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([\w.-]+|\[[\w:.]+\])(:\d+)?([/?][^@]*)?", source)
+    if found is None:
+        return "(a URL, not shown)"
+    scheme, host, port, rest = found.groups("")
+    return f"{scheme}{host}{port}{'/...' if len(rest) > 1 else ''}"
+
+
+def check_source(source: str) -> None:
+    """Raise ValueError, without quoting the source, if it cannot name any camera."""
+    if not source or re.search(r"[\x00-\x1f]", source):
+        raise ValueError("is empty or holds a control character")
+    if kind_of(source) != "stream":
+        return
+    if source.partition("://")[0].lower() not in SCHEMES:
+        raise ValueError(f"a URL must start with one of {', '.join(f'{s}://' for s in SCHEMES)}")
+    try:
+        parts = urlsplit(source)
+        whole = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        whole = False
+    if not whole:
+        raise ValueError(
+            "the URL has no valid host and port; in a password, write / ? # as %2F %3F %23"
+        )
+
+
+def _is_index(source: str) -> bool:
+    return source.isascii() and source.isdigit()
+
+
+def _looks_like_url(source: str) -> bool:
+    """Include mistyped ones, such as `admin:secret@host`, which must not be echoed as paths."""
+    return "://" in source or re.match(r"[^/:]+:[^@]*@|(?i:rtsps?|https?):", source) is not None

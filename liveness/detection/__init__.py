@@ -1,0 +1,1 @@
+"""Finding and tracking faces, their landmarks and regions, and the quality gates."""

@@ -1,0 +1,90 @@
+"""Takes through a model as it is: each frame as `score` sees it, each attempt as `replay` does."""
+
+import itertools
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from liveness.capture.recording import RecordedFrame
+from liveness.checker import replay, see_alone
+from liveness.evaluation.scores import NO_FACE, Outcomes, Scores
+from liveness.evaluation.selection import Selection
+from liveness.model.file import shipped_model_path
+from liveness.pipeline import ModelFiles, Pipeline
+from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
+from liveness.training.takes import Take
+
+ATTEMPT_SECONDS = 2.0
+SHORTEST_ATTEMPT = 1.0
+_ROUNDING = 1e-6
+_SOURCES = (
+    *(f"{package}/*.py" for package in ("detection", "features", "model", "verdict")),
+    *("pipeline.py", "checker.py", "evaluation/recordings.py"),
+)
+
+
+def score_takes(
+    takes: Sequence[Take], files: ModelFiles, selection: Selection, jobs: int = -1
+) -> tuple[Scores, str]:
+    """Score the selected frames and replay every attempt, in parallel and through the cache.
+
+    Also returns the description of the pipeline that ran.
+    """
+    pipeline = Pipeline(files)
+    used = (files.model or shipped_model_path(), files.detector, files.second_opinion)
+    version = repr([pipeline.description, code_stamp(*_SOURCES), *map(file_stamp, used)])
+    calls = [(t, n, files, version) for t, n in zip(takes, selection.numbers(takes), strict=True)]
+    scored, passed = zip(*in_parallel(_job, calls, "takes", jobs), strict=True)
+    indices = np.arange(len(takes))
+    scores = Scores(
+        takes,
+        np.repeat(indices, [len(each) for each in scored]),
+        np.array([number for each in scored for number in each]),
+        np.array([score for each in scored for score in each.values()]),
+        pipeline.bounds.threshold,
+        Outcomes(
+            np.repeat(indices, [len(each) for each in passed]),
+            np.array([outcome for each in passed for outcome in each], bool),
+        ),
+    )
+    return scores, pipeline.description
+
+
+def attempts(pipeline: Pipeline, take: Take) -> list[bool]:
+    """Cut a take into attempts, and say of each whether it ever turns `live` from fresh state."""
+    passed, seconds = [], 0.0
+    for piece, frames in itertools.groupby(take.frames(), _piece):
+        states = set()
+        for frame, _, decision in replay(pipeline, frames):
+            states.add(decision.state)
+            interval = frame.time / max(frame.number, 1)
+            seconds = frame.time + interval - piece * ATTEMPT_SECONDS
+        passed.append("live" in states)
+    return passed if seconds + _ROUNDING >= SHORTEST_ATTEMPT else passed[:-1]
+
+
+def _piece(frame: RecordedFrame) -> int:
+    return int((frame.time + _ROUNDING) / ATTEMPT_SECONDS)
+
+
+def _job(
+    take: Take, numbers: list[int] | None, files: ModelFiles, version: str
+) -> tuple[dict[int, float], list[bool]]:
+    return cached(_measure, take.stamp(), take, numbers, files, version)
+
+
+def _measure(
+    take: Take, numbers: list[int] | None, files: ModelFiles, version: str
+) -> tuple[dict[int, float], list[bool]]:
+    pipeline, scores = _pipeline(files, version), {}
+    for frame in take.frames(numbers):
+        faces = see_alone(pipeline, frame.image).faces
+        scores[frame.number] = faces[0].score if faces else NO_FACE
+    return scores, attempts(pipeline, take)
+
+
+@lru_cache(maxsize=1)
+def _pipeline(files: ModelFiles, version: str) -> Pipeline:
+    """Load once in each process, and again when `version` says that a file has changed."""
+    return Pipeline(files)

@@ -1,0 +1,1 @@
+"""The administrator's socket: status, reload and recording."""

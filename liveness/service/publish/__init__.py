@@ -1,0 +1,1 @@
+"""The ZeroMQ sockets that subscribers connect to."""

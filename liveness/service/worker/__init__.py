@@ -1,0 +1,1 @@
+"""The process that takes one camera from capture to scores."""

@@ -1,0 +1,148 @@
+"""The process that takes one camera from capture to scores. The supervisor starts it."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+
+from msgspec.structs import replace
+
+from liveness.capture.camera import Camera
+from liveness.capture.feed import Frame
+from liveness.capture.quiet import quiet_decoders
+from liveness.config.source import CameraError
+from liveness.errors import LivenessError
+from liveness.service.backoff import Backoff
+from liveness.service.channel import Channel, ChannelClosed
+from liveness.service.worker import pictures
+from liveness.service.worker.messages import (
+    Alive,
+    Down,
+    Finished,
+    FrameResult,
+    Job,
+    PictureResult,
+    Setup,
+    WorkerConfig,
+)
+from liveness.service.worker.scorer import Judge, brightness
+
+TICK = 0.2
+PR_SET_PDEATHSIG = 1
+
+
+class Worker:
+    def __init__(self, channel: Channel[WorkerConfig], job: Job) -> None:
+        self._channel, self._camera = channel, job.camera
+        self._judge = Judge(job.camera, job.first_track, lambda: channel.send(Alive(loading=True)))
+        self._setup: Setup | None = None
+        self._orders: WorkerConfig | None = None
+        self._backoff = Backoff()
+        self._caught_up_in = 0.0
+
+    def run(self) -> None:
+        if self._camera.origin != "camera":
+            with Camera(self._camera) as camera:  # a bad recording must fail before we are ready
+                self._await_orders()
+                self._watch(camera)
+        self._await_orders()
+        while True:
+            with Camera(self._camera) as camera:
+                try:
+                    self._watch(camera)
+                except CameraError as error:
+                    self._channel.send(Down(error.reason, str(error)))
+            self._rest(self._backoff.pause())
+
+    def _await_orders(self) -> None:
+        self._report_setup()
+        while self._orders is None:
+            self._take_orders(wait=True)
+
+    def _take_orders(self, wait: bool = False) -> None:
+        for orders in self._channel.receive(wait):
+            self._orders = orders
+
+    def _watch(self, camera: Camera) -> None:
+        while True:
+            self._judge.follow_calibration()
+            if frame := camera.next_frame(TICK):
+                self._judge_frame(frame, camera.granted)
+            else:
+                self._idle()
+
+    def _judge_frame(self, frame: Frame, granted: str) -> None:
+        self._take_orders()
+        assert self._orders is not None
+        began = time.monotonic() - self._caught_up_in  # that counts as busy too
+        sighting = self._judge.see(frame, granted)
+        crop = pictures.any_face(frame.image, sighting) if self._orders.face else None
+        level = brightness(frame) if self._orders.vectors else None
+        if sighting.faces and not self._orders.vectors:
+            faces = tuple(replace(face, vector=b"") for face in sighting.faces)
+            sighting = replace(sighting, faces=faces)
+        self._report_setup()
+        self._channel.send(FrameResult(sighting, time.monotonic() - began, crop, level))
+        self._backoff.reset()
+        if wanted := pictures.encode(frame.image, sighting, self._orders.wanted):
+            self._channel.send(PictureResult(sighting.captured, wanted))
+        idle_from = time.monotonic()
+        self._judge.catch_up()
+        self._caught_up_in = time.monotonic() - idle_from
+
+    def _idle(self) -> None:
+        self._take_orders()
+        self._report_setup()
+        self._channel.send(Alive())
+
+    def _rest(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, TICK))
+            self._judge.follow_calibration()
+            self._idle()
+
+    def _report_setup(self) -> None:
+        if (setup := self._judge.setup) is not self._setup:
+            self._setup = setup
+            self._channel.send(setup)
+
+
+def _die_with(supervisor: int) -> None:
+    """Have the kernel end this process with its parent, even if it is stuck in a driver."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != supervisor:
+        raise ChannelClosed("the supervisor has gone")
+
+
+def _work(peer: socket.socket) -> Finished:
+    greeting: Channel[Job] = Channel(peer, Job)
+    while not (jobs := greeting.receive(wait=True)):
+        pass
+    _die_with(jobs[0].supervisor)
+    try:
+        Worker(Channel(peer, WorkerConfig), jobs[0]).run()
+    except EOFError:
+        pass
+    except (LivenessError, OSError) as error:
+        return Finished(str(error))
+    except MemoryError:
+        return Finished("out of memory")
+    return Finished()
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold faces
+    peer = socket.socket(fileno=0)
+    with quiet_decoders(), contextlib.suppress(ChannelClosed):
+        Channel(peer, WorkerConfig).send(_work(peer))
+    os._exit(0)  # an orderly exit would wait for, or crash in, a reader stuck inside OpenCV
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Cutting out the pictures that someone has asked for, in the worker that holds the frame."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from liveness.client.protocol import Box
+from liveness.verdict.sighting import Sighting
+
+if TYPE_CHECKING:
+    from liveness.images import Image
+
+MARGIN = 0.4
+"""Added on each side of a face, in face widths: room for a recogniser to align it."""
+MAX_FACE_SIDE = 512
+PREVIEW_WIDTH = 640
+
+
+class Wanted(msgspec.Struct, frozen=True):
+    """Which pictures of one camera have a taker right now."""
+
+    faces: bool = False
+    frame: bool = False
+    preview: bool = False
+
+
+class Crop(msgspec.Struct, frozen=True):
+    """The largest face of the frame captured at `captured`, with its margin."""
+
+    captured: float
+    track: int
+    size: tuple[int, int]
+    box: Box
+    """Where the face is within the crop."""
+    rgb: bytes
+
+
+class Pictures(msgspec.Struct, frozen=True):
+    """The pictures of one frame. `frame` and `preview` are JPEG files."""
+
+    size: tuple[int, int]
+    """The frame's width and height."""
+    face: Crop | None = None
+    frame: bytes | None = None
+    preview: bytes | None = None
+
+
+def encode(image: Image, sighting: Sighting, wanted: Wanted) -> Pictures | None:
+    """Return what is `wanted` of a BGR frame, or None if that is nothing."""
+    face = any_face(image, sighting) if wanted.faces and _may_be_live(sighting) else None
+    if not (face or wanted.frame or wanted.preview):
+        return None
+    height, width = image.shape[:2]
+    frame = _jpeg(image, width, quality=85) if wanted.frame else None
+    preview = _jpeg(image, PREVIEW_WIDTH, quality=70) if wanted.preview else None
+    return Pictures((width, height), face, frame, preview)
+
+
+def _may_be_live(sighting: Sighting) -> bool:
+    return any(not face.gate and face.score >= sighting.live_bound for face in sighting.faces[:1])
+
+
+def any_face(image: Image, sighting: Sighting) -> Crop | None:
+    """Cut out the largest face whatever its score, as a calibration records attacks too."""
+    import cv2
+
+    if not sighting.faces:
+        return None
+    face = sighting.faces[0]
+    x, y, width, height = face.box
+    margin = round(MARGIN * width)
+    left, top = max(x - margin, 0), max(y - margin, 0)
+    cut = image[top : y + height + margin, left : x + width + margin]
+    # A whole factor takes OpenCV's fast path, and recognisers work at about 150 px anyway.
+    shrink = -(-max(cut.shape[:2]) // MAX_FACE_SIDE)
+    rows, columns = cut.shape[0] // shrink, cut.shape[1] // shrink
+    if shrink > 1:
+        cut = cut[: rows * shrink, : columns * shrink]
+        cut = cv2.resize(cut, (columns, rows), interpolation=cv2.INTER_AREA)
+    x0, y0 = max(x - left, 0) // shrink, max(y - top, 0) // shrink
+    x1, y1 = min((x + width - left) // shrink, columns), min((y + height - top) // shrink, rows)
+    rgb = cv2.cvtColor(cut, cv2.COLOR_BGR2RGB).tobytes()
+    return Crop(sighting.captured, face.track, (columns, rows), (x0, y0, x1 - x0, y1 - y0), rgb)
+
+
+def _jpeg(image: Image, max_width: int, quality: int) -> bytes:
+    import cv2
+
+    height, width = image.shape[:2]
+    if width > max_width:
+        image = cv2.resize(image, (max_width, max(height * max_width // width, 1)))
+    return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()

@@ -1,0 +1,1 @@
+"""The drawn scene, and the demo that runs on it."""

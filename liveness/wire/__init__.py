@@ -1,1 +1,0 @@
-"""What `liveness.client` is built from. Only pyzmq and the standard library are imported here."""

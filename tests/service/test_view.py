@@ -1,0 +1,191 @@
+"""The live view's server, over real sockets. test_view_page.py has the browser."""
+
+import base64
+import http.client
+import json
+import socket
+import time
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from liveness.config.web import ViewConfig
+from liveness.detection.regions import REGIONS
+from liveness.errors import LivenessError
+from liveness.service.web.server import MAX_CONNECTIONS
+from liveness.service.web.view import View
+
+from support.view import BOX, FRAME, HOSTILE, show
+
+
+@pytest.fixture
+def view():
+    with View(ViewConfig(port=0, names=("Door.example",)), ["front", HOSTILE]) as running:
+        yield running
+
+
+def address(view):
+    return "127.0.0.1", urlsplit(view.url).port
+
+
+def target(view, path, **query):
+    token = parse_qs(urlsplit(view.url).query, keep_blank_values=True)["token"][0]
+    return f"{path}?{urlencode({'token': token, **query})}"
+
+
+def get(view, path="/", headers=(), **query):
+    with closing(http.client.HTTPConnection(*address(view), timeout=20)) as connection:
+        connection.request("GET", target(view, path, **query), headers=dict(headers))
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+def report(view, camera="front", **query):
+    status, body = get(view, "/state", camera=camera, **query)
+    assert status == 200
+    return json.loads(body)
+
+
+def test_it_listens_on_loopback_alone_by_default(view):
+    listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+    assert [ip for ip, port in listening if port == address(view)[1]] == ["127.0.0.1"]
+
+
+@pytest.mark.parametrize("path", ["/", "/state"])
+def test_nothing_is_served_without_the_token(view, path):
+    assert get(view, path, camera="front")[0] == 200
+
+    @settings(derandomize=True, deadline=None, max_examples=20)
+    @given(st.text(max_size=40))
+    def refused(guess):
+        status, body = get(view, path, camera="front", token=guess)
+        assert status == 403
+        assert b"front" not in body
+
+    refused()
+
+
+def test_a_refused_request_makes_no_picture(view):
+    get(view, "/state", camera="front", token="")
+    assert not view.wants_preview("front")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9000"}, 200),
+        ({"Host": "door.EXAMPLE"}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "other.example"}, 403),
+        ({"Host": "localhost.other.example"}, 403),
+        ({"Host": ""}, 403),
+        ({"Host": "[::1"}, 400),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9001"}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(view, headers, status):
+    assert get(view, "/state", headers, camera="front")[0] == status
+
+
+def test_bad_requests_are_answered_and_stay_out_of_the_log(view, capfd):
+    assert get(view, "/state", camera="back")[0] == 404
+    assert get(view, "/view.py")[0] == 404
+    assert get(view, "/state", camera="front", since="noon")[0] == 400
+    assert get(view, "/", padding="x" * 70_000)[0] == 414
+    assert capfd.readouterr() == ("", "")
+
+
+def test_one_picture_is_made_for_each_request_and_only_of_that_camera(view):
+    show(view)
+    assert not view.wants_preview("front")
+    assert report(view)["picture"] is None
+    assert view.wants_preview("front")
+    assert not view.wants_preview(HOSTILE)
+    show(view)
+    assert not view.wants_preview("front")
+
+    picture = report(view)["picture"]
+    image = cv2.imdecode(np.frombuffer(base64.b64decode(picture["jpeg"]), np.uint8), 1)
+    assert cv2.absdiff(image, FRAME).mean() < 4
+    (mark,) = picture["marks"]
+    assert tuple(mark["box"]) == BOX
+    assert mark["regions"].keys() == REGIONS.keys()
+
+
+def test_the_picture_goes_when_the_camera_does(view):
+    report(view)
+    show(view)
+    show(view, "camera_down", "unplugged")
+    latest = report(view)
+    assert latest["picture"] is None
+    assert "cable" in latest["verdict"]["explanation"]
+
+
+def test_each_frame_is_charted_once_and_a_heartbeat_renews_nothing(view):
+    show(view, score=1.0, age=3)
+    first = report(view)
+    late = show(view, score=2.0, age=2)
+    view.show(late, None)
+    second = report(view, since=first["now"])
+    assert [point["face"]["score"] for point in first["scores"] + second["scores"]] == [1, 2]
+    assert second["verdict"]["lasts"] < 0
+    assert second["latency"] >= 2
+
+
+def test_a_browser_that_never_reads_holds_up_nobody(view):
+    report(view)
+    show(view)
+    request = f"GET {target(view, '/state', camera='front')} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with socket.create_connection(address(view)) as stuck:
+        stuck.setblocking(False)
+        with suppress(BlockingIOError):
+            stuck.send(request.encode() * 1000)  # far more answers than the buffers hold
+        for number in range(300):
+            show(view, score=float(number))
+        assert report(view)["scores"][-1]["face"]["score"] == 299
+
+
+def test_connections_past_the_limit_are_dropped_until_others_leave(view):
+    with ExitStack() as held:
+        for _ in range(MAX_CONNECTIONS):
+            held.enter_context(socket.create_connection(address(view)))
+        with pytest.raises(ConnectionError):
+            get(view)
+    for _ in range(200):
+        with suppress(ConnectionError):
+            assert get(view)[0] == 200
+            return
+        time.sleep(0.1)
+    pytest.fail("the view did not recover")
+
+
+def test_a_taken_port_is_one_clear_error(view):
+    second = View(ViewConfig(port=address(view)[1]), ["front"])
+    with pytest.raises(LivenessError, match=r"cannot listen .* in use"), second:
+        pass
+
+
+def test_a_lasting_token_works_as_editors_save_it_and_is_not_in_the_logged_address(tmp_path):
+    token, file = "a-long-enough-token_123", tmp_path / "clé de vue.TXT"
+    file.write_text(f"\ufeff{token}\r\n", "utf-8")
+    with View(ViewConfig(port=0, token_file=str(file)), ["front"]) as view:
+        assert token not in view.url
+        assert get(view)[0] == 403
+        assert get(view, token=token)[0] == 200
+
+
+@pytest.mark.parametrize("content", [None, b"", b"short", b"\xff\xfe" * 20, b"x" * 5000])
+def test_an_unusable_token_file_is_refused(tmp_path, content):
+    file = tmp_path / "token"
+    if content is not None:
+        file.write_bytes(content)
+    with pytest.raises(LivenessError, match=r"view\.token_file"):
+        View(ViewConfig(token_file=str(file)), ["front"])

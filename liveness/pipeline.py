@@ -134,6 +134,7 @@ class Pipeline:
             vector.tobytes(),
             opinion,
             track.motion.flatness,
+            pose.turn,
         )
 
     def _opinion(self, track: Track, frame: Frame, now: float, score: float) -> float:

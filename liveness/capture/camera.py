@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from liveness.capture.feed import Feed, Frame
+from liveness.capture.feed import CapturedFrame, Feed
 from liveness.capture.inputs import open_device, open_stream
 from liveness.capture.live import LiveFeed
 from liveness.capture.played import PlayedFeed
@@ -46,21 +46,31 @@ class Camera:
         """The format, size and rate that the source agreed to, once it has given a frame."""
         return self._feed.granted
 
-    def next_frame(self, timeout: float) -> Frame | None:
+    def next_frame(self, timeout: float) -> CapturedFrame | None:
         """Return the newest unseen frame, or None if none comes within `timeout` seconds.
 
         Raises CameraError when the source has failed, and EOFError when a recording is over.
         """
         frame = self._feed.next_frame(timeout)
-        return frame and Frame(shaped(self._capture, frame.image), frame.captured)
+        if frame is None:
+            return None
+        whole = upright(self._capture, frame.image)
+        image = cropped(self._capture, whole)
+        return CapturedFrame(image, frame.captured, None if image is whole else whole)
 
 
 def shaped(capture: Capture, image: Image) -> Image:
     """Turn and crop a frame as the camera's settings say."""
+    return cropped(capture, upright(capture, image))
+
+
+def upright(capture: Capture, image: Image) -> Image:
     if image.shape[0] * image.shape[1] > MAX_FRAME_PIXELS:
         raise too_large(capture.label)
-    if capture.rotation:
-        image = cv2.rotate(image, TURNS[capture.rotation])
+    return cv2.rotate(image, TURNS[capture.rotation]) if capture.rotation else image
+
+
+def cropped(capture: Capture, image: Image) -> Image:
     if capture.region is None:
         return image
     left, top, width, height = capture.region

@@ -7,18 +7,20 @@ from liveness.images import Image
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class CapturedFrame:
     """A BGR picture, and when it was taken on the monotonic clock."""
 
     image: Image
     captured: float
+    whole: Image | None = None
+    """The upright picture that `image` was cut from, if the camera has a `region`."""
 
 
 class Feed(Protocol):
     granted: str
     """The format, size and rate that the source agreed to, once it has given a frame."""
 
-    def next_frame(self, timeout: float) -> Frame | None:
+    def next_frame(self, timeout: float) -> CapturedFrame | None:
         """Return the newest unseen frame, or None if none comes in time.
 
         Raises CameraError when the source has failed, and EOFError when a recording is over.

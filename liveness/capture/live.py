@@ -8,7 +8,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from liveness.capture.feed import Frame
+from liveness.capture.feed import CapturedFrame
 from liveness.capture.inputs import CONNECT_TIMEOUT, READ_TIMEOUT, Input
 from liveness.config.source import CameraError, Read, too_large
 from liveness.images import Image
@@ -35,7 +35,7 @@ class LiveFeed:
         self.granted = ""
         self._label, self._exclusive = label, exclusive
         self._changed = threading.Condition()
-        self._newest: Frame | None = None
+        self._newest: CapturedFrame | None = None
         self._failure: CameraError | None = None
         self._asking = self._closing = self._jpeg = False
         self._deadline = time.monotonic() + CONNECT_TIMEOUT + READ_TIMEOUT
@@ -43,7 +43,7 @@ class LiveFeed:
         self._thread = threading.Thread(None, self._run, __name__, (connect,), daemon=True)
         self._thread.start()
 
-    def next_frame(self, timeout: float) -> Frame | None:
+    def next_frame(self, timeout: float) -> CapturedFrame | None:
         with self._changed:
             self._asking = True
             self._changed.wait_for(lambda: self._newest or self._failure, timeout)
@@ -65,12 +65,12 @@ class LiveFeed:
         if self._thread.is_alive() and (self._exclusive or readers > MAX_ABANDONED):
             raise HungDriver("no_frames", f"{self._label}: the driver hangs")
 
-    def _decode(self, frame: Frame) -> Frame | None:
+    def _decode(self, frame: CapturedFrame) -> CapturedFrame | None:
         try:
             image = cv2.imdecode(frame.image, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
         except cv2.error as error:
             raise too_large(self._label) from error
-        return None if image is None else Frame(image, frame.captured)
+        return None if image is None else CapturedFrame(image, frame.captured)
 
     def _run(self, connect: Callable[[], Input]) -> None:
         failure = CameraError("disconnected", f"{self._label}: the video has stopped")
@@ -90,7 +90,7 @@ class LiveFeed:
             self._changed.notify()
 
     def _drain(self, source: Input) -> None:
-        previous: Frame | None = None
+        previous: CapturedFrame | None = None
         while not self._closing and (read := _grab(source.video)):
             captured = source.clock.captured(read)
             if captured is None or read.arrived - captured > MAX_AGE:
@@ -105,7 +105,7 @@ class LiveFeed:
             if source.raw and previous and _repeats(image, previous.image):
                 self._trouble = ("frozen", "the camera repeats one frame")
                 continue
-            previous = Frame(image, captured)
+            previous = CapturedFrame(image, captured)
             self._deadline, self._trouble = read.arrived + STALL, ("no_frames", "no frames come")
             with self._changed:
                 self._newest = previous

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from functools import partial
 from pathlib import Path
 
-from liveness.capture.feed import Frame
+from liveness.capture.feed import CapturedFrame
 from liveness.capture.recording import DEFAULT_FPS, read_frames
 from liveness.config.source import SIMULATED, Capture
 from liveness.images import Image
@@ -31,7 +31,7 @@ class PlayedFeed:
         )  # a bad file fails here, at the start
         self._zero: float | None = None
 
-    def next_frame(self, timeout: float) -> Frame | None:
+    def next_frame(self, timeout: float) -> CapturedFrame | None:
         if self._next is None:
             self._next = next(self._cues, None)
         if self._next is None:
@@ -55,7 +55,7 @@ class PlayedFeed:
                 self._zero = now - at
                 break
         image = draw()
-        return None if image is None else Frame(image, self._zero + at)
+        return None if image is None else CapturedFrame(image, self._zero + at)
 
     def close(self) -> None:
         self._cues.close()

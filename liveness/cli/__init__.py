@@ -1,4 +1,4 @@
-"""The `liveness` command. Each public module here defines one subcommand, as `command`.
+"""The `liveness` command. Each module here defines one subcommand, as `command`.
 
 A command imports NumPy, OpenCV and the rest inside its function, so that `--help` and `check`
 start without them.
@@ -18,7 +18,7 @@ class Commands(click.Group):
     """Loads a subcommand's module on demand, and turns expected failures into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
+        return [found.name for found in pkgutil.iter_modules(__path__) if not found.ispkg]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._options import json_option, model_options
+from liveness.cli.common.options import json_option, model_options
 
 if TYPE_CHECKING:
     from liveness.evaluation.bench.timing import Result

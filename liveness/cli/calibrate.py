@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from liveness.cli._options import FILE, Number, model_options, writable
-from liveness.cli._passwords import out_of_process_list
+from liveness.cli.common.options import FILE, Number, model_options, writable
+from liveness.cli.common.passwords import out_of_process_list
 
 _LISTS = ("--live", "--attack", "--remove")
 _TAKE = click.Path(exists=True, path_type=Path)

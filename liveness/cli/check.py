@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._options import Number
-from liveness.cli._subscribing import allow_recording_option, daemon_options
+from liveness.cli.common.options import Number
+from liveness.cli.common.subscribing import allow_recording_option, daemon_options
 from liveness.errors import LivenessError
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._options import model_options
+from liveness.cli.common.options import model_options
 
 if TYPE_CHECKING:
     from liveness.simulation.demo import Moment

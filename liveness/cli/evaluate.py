@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from liveness.cli import _methods
-from liveness.cli._methods import MBLBP_OPTIONS, choice, refuse
-from liveness.cli._options import FILE, Number, json_option, model_options, writable
+from liveness.cli.common import methods
+from liveness.cli.common.methods import MBLBP_OPTIONS, choice, refuse
+from liveness.cli.common.options import FILE, Number, json_option, model_options, writable
 
 if TYPE_CHECKING:
     from liveness.papers.experiment import Experiment, Result
@@ -22,7 +22,7 @@ _OWN_OPTIONS = {
 
 @click.command("evaluate")
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option("--method", type=_methods.METHOD, help="Train this method on DATA, then test it.")
+@click.option("--method", type=methods.METHOD, help="Train this method on DATA, then test it.")
 @json_option
 @click.option("--report", type=FILE, callback=writable, help="Write an HTML report.")
 @click.option("--scores", type=FILE, callback=writable, help="Write each frame's score as CSV.")
@@ -39,13 +39,13 @@ _OWN_OPTIONS = {
 @click.option("--sweep", is_flag=True, help="mblbp: every configuration, in every scenario.")
 @choice("--folds", ("person", "frame"), "person", "mblbp: how development folds are cut.")
 @choice("--landmarks", (5, 68), 5, "mblbp: 68 needs a model barred from commercial use.")
-@_methods.method_options
+@methods.method_options
 def command(data: Path, method: str | None, **options: Any) -> None:
     """Measure error rates on DATA: own recordings as <camera>/<label>/<take>, or a public dataset.
 
     With no --method, a finished model is measured, on frames and on attempts of 2 s.
     """
-    _methods.refuse_for_other_methods(method, _OWN_OPTIONS)
+    methods.refuse_for_other_methods(method, _OWN_OPTIONS)
     if method is None:
         refuse(["together"], "needs --method")
     else:
@@ -72,7 +72,7 @@ def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) 
     if method == "mblbp":
         from liveness.papers import mblbp_protocol
 
-        configuration = _methods.configuration(options)
+        configuration = methods.configuration(options)
         return mblbp_protocol.evaluate(experiment, configuration, options["landmarks"])
     if method == "iqa-ovlbp":
         from liveness.papers import cascade_protocol

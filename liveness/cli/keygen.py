@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from liveness.cli._options import FILE
+from liveness.cli.common.options import FILE
 
 
 @click.command("keygen")

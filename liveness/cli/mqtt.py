@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._options import FILE, Number
-from liveness.cli._subscribing import allow_recording_option, daemon_options
+from liveness.cli.common.options import FILE, Number
+from liveness.cli.common.subscribing import allow_recording_option, daemon_options
 
 if TYPE_CHECKING:
     from liveness.client.connection import Daemon

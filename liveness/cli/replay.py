@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli._batch import Batch
-from liveness.cli._options import FILE, Number, json_option, model_options
+from liveness.cli.common.batch import Batch
+from liveness.cli.common.options import FILE, Number, json_option, model_options
 
 if TYPE_CHECKING:
     from liveness.pipeline import Pipeline

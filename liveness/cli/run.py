@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from liveness.cli._options import FILE, model_options
-from liveness.cli._passwords import out_of_process_list
+from liveness.cli.common.options import FILE, model_options
+from liveness.cli.common.passwords import out_of_process_list
 
 
 @click.command()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from liveness.cli._batch import Batch
-from liveness.cli._options import json_option, model_options
+from liveness.cli.common.batch import Batch
+from liveness.cli.common.options import json_option, model_options
 
 if TYPE_CHECKING:
     from liveness.verdict.sighting import Sighting

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from liveness.cli import _methods
-from liveness.cli._options import FILE, writable
+from liveness.cli.common import methods
+from liveness.cli.common.options import FILE, writable
 
 if TYPE_CHECKING:
     from liveness.model.base import Model
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _OWN_OPTIONS = {
     "liveness": ("augment", "second_opinion"),
-    "mblbp": _methods.MBLBP_OPTIONS,
+    "mblbp": methods.MBLBP_OPTIONS,
     "iqa-ovlbp": ("measure",),
 }
 _FRAMES, _PAPER_FRAMES = 200, 2000
@@ -23,7 +23,7 @@ _FRAMES, _PAPER_FRAMES = 200, 2000
 @click.command("train")
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=FILE, callback=writable, help="The model file to write.")
-@click.option("--method", type=_methods.METHOD, default="liveness", show_default=True)
+@click.option("--method", type=methods.METHOD, default="liveness", show_default=True)
 @click.option("--training-part", is_flag=True, help="Use only a dataset's official training set.")
 @click.option(
     "--frames",
@@ -38,14 +38,14 @@ _FRAMES, _PAPER_FRAMES = 200, 2000
 )
 @click.option("--detector", type=FILE, help="YuNet ONNX file, in place of dlib's detector.")
 @click.option("--second-opinion", type=FILE, help="MiniFASNetV2 ONNX file: also fit its fusion.")
-@_methods.method_options
+@methods.method_options
 def command(data: tuple[Path, ...], out: Path, method: str, **options: Any) -> None:
     """Fit a model to recordings laid out as DATA/<camera>/<label>/<take>.
 
     The label is `live` or an attack's kind; a take is a video or a folder of frames. DATA may
     also be NUAA, CASIA-FASD, Replay-Attack or OULU-NPU, as their owners distribute them.
     """
-    _methods.refuse_for_other_methods(method, _OWN_OPTIONS)
+    methods.refuse_for_other_methods(method, _OWN_OPTIONS)
 
     from liveness.model.file import save_model
     from liveness.training.datasets import load_takes
@@ -84,7 +84,7 @@ def _fit(takes: list["Take"], method: str, options: dict[str, Any]) -> "Model":
 
     faces = find_faces(takes, Selection(budget=frames), detector, jobs)
     if method == "mblbp":
-        return mblbp_protocol.train(faces, _methods.configuration(options), together)
+        return mblbp_protocol.train(faces, methods.configuration(options), together)
     return cascade_protocol.train(
         faces, options["measure"] or cascade_protocol.PAPER_MEASURE, together
     )

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from liveness.cli._options import json_option
-from liveness.cli._subscribing import daemon_options
+from liveness.cli.common.options import json_option
+from liveness.cli.common.subscribing import daemon_options
 
 if TYPE_CHECKING:
     from liveness.client.connection import Daemon

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from liveness.config.source import Capture
+from liveness.config.source import Capture, Offset, Side
 
 Text = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]+\Z")]
 
@@ -19,6 +19,8 @@ class CameraConfig(Capture, frozen=True, kw_only=True):
     detector: Text | None = None
     second_opinion: Text | None = None
     calibration: Text | None = None
+    ignore: Annotated[tuple[tuple[Offset, Offset, Side, Side], ...], Meta(max_length=32)] = ()
+    """Places in the upright picture where a face does not count, such as a portrait on the wall."""
 
 
 def fingerprint(path: str | None) -> tuple[int, ...] | None:

@@ -91,7 +91,7 @@ def _follow_job(take: Take, numbers: list[int] | None, detector: Path | None) ->
     key = (
         take.stamp(),
         file_stamp(detector),
-        code_stamp("detection/*.py", "training/papers/faces.py"),
+        code_stamp("detection/*.py", "papers/faces.py"),
     )
     return cached(_follow, key, take, numbers, detector)
 

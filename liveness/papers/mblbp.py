@@ -66,9 +66,7 @@ def finest_counts(
     A sweep names all its `cached_parts`, so that it decodes each frame once.
     """
     counted = tuple(cached_parts or parts)
-    key = code_stamp(
-        "detection/*.py", "features/*.py", "training/papers/mblbp.py", "*/*/regions68.py"
-    )
+    key = code_stamp("detection/*.py", "features/*.py", "papers/mblbp.py", "papers/regions68.py")
     columns = np.array([counted.index(part) for part in parts])
     return faces.describe(
         FinestCounter(FeatureExtractor(Configuration("+".join(counted)).feature_config), landmarks),

@@ -1,5 +1,7 @@
 """What the pipeline saw in one frame: the policy's only input. It holds no pixels."""
 
+import math
+
 import msgspec
 
 from liveness.client.protocol import Box
@@ -25,6 +27,10 @@ class FaceSighting(msgspec.Struct, frozen=True):
     """The second opinion's log-odds, which `score` already includes."""
     flatness: float = 0.0
     """Above 0 if what is beside the face has moved with it, as in a picture; at most 1."""
+    turn: float = 0.0
+    """How far the nose is from the middle, in eye distances towards the picture's right."""
+    depth_seen: float = -math.inf
+    """When this track's face last changed as no flat picture can."""
 
 
 class Sighting(msgspec.Struct, frozen=True):

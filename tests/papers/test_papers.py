@@ -12,7 +12,7 @@ from skimage import metrics as reference
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
-from liveness.cli import _methods
+from liveness.cli.common import methods
 from liveness.detection.frame import Frame
 from liveness.detection.regions import REGIONS, Region
 from liveness.detection.tracker import Tracker
@@ -149,7 +149,7 @@ def test_68_points_put_each_region_near_where_5_do(face):
 
 
 def test_the_command_offers_what_the_methods_have():
-    assert (mblbp.PAPER_REGIONS, tuple(MEASURES)) == (_methods._REGIONS, _methods._MEASURES)
+    assert (mblbp.PAPER_REGIONS, tuple(MEASURES)) == (methods._REGIONS, methods._MEASURES)
 
 
 @pytest.mark.parametrize("shape", [(60, 20), (40, 90)])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from liveness.capture.feed import Frame
+from liveness.capture.feed import CapturedFrame
 from liveness.config.loading import CameraConfig
 from liveness.errors import LivenessError
 from liveness.files import write_atomically
@@ -169,7 +169,7 @@ def test_drift_reaches_the_setup(door, scene_model, tmp_path):
     judge = Judge(CameraConfig(model=str(tmp_path / "door.npz")), 1, list)
     scene, start, drift = Scene([Act("person", 9)]), time.monotonic(), []
     for second in range(70):
-        judge.see(Frame(scene.frame_at(second / 30), start + 1.01 * second), "")
+        judge.see(CapturedFrame(scene.frame_at(second / 30), start + 1.01 * second), "")
         drift.append(judge.setup.drift)
     assert judge.setup.calibrated
     assert (drift[5], drift[-1]) == (False, True)

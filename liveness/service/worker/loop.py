@@ -12,7 +12,7 @@ import time
 from msgspec.structs import replace
 
 from liveness.capture.camera import Camera
-from liveness.capture.feed import Frame
+from liveness.capture.feed import CapturedFrame
 from liveness.capture.quiet import quiet_decoders
 from liveness.config.source import CameraError
 from liveness.errors import LivenessError
@@ -29,7 +29,7 @@ from liveness.service.worker.messages import (
     Setup,
     WorkerConfig,
 )
-from liveness.service.worker.scorer import Judge, brightness
+from liveness.service.worker.scorer import Scorer, brightness
 
 TICK = 0.2
 PR_SET_PDEATHSIG = 1
@@ -38,7 +38,9 @@ PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, channel: Channel[WorkerConfig], job: Job) -> None:
         self._channel, self._camera = channel, job.camera
-        self._judge = Judge(job.camera, job.first_track, lambda: channel.send(Alive(loading=True)))
+        self._scorer = Scorer(
+            job.camera, job.first_track, lambda: channel.send(Alive(loading=True))
+        )
         self._setup: Setup | None = None
         self._orders: WorkerConfig | None = None
         self._backoff = Backoff()
@@ -69,17 +71,17 @@ class Worker:
 
     def _watch(self, camera: Camera) -> None:
         while True:
-            self._judge.follow_calibration()
+            self._scorer.follow_calibration()
             if frame := camera.next_frame(TICK):
                 self._judge_frame(frame, camera.granted)
             else:
                 self._idle()
 
-    def _judge_frame(self, frame: Frame, granted: str) -> None:
+    def _judge_frame(self, frame: CapturedFrame, granted: str) -> None:
         self._take_orders()
         assert self._orders is not None
         began = time.monotonic() - self._caught_up_in  # that counts as busy too
-        sighting = self._judge.see(frame, granted)
+        sighting = self._scorer.see(frame, granted)
         crop = pictures.any_face(frame.image, sighting) if self._orders.face else None
         level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:
@@ -91,7 +93,7 @@ class Worker:
         if wanted := pictures.encode(frame.image, sighting, self._orders.wanted):
             self._channel.send(PictureResult(sighting.captured, wanted))
         idle_from = time.monotonic()
-        self._judge.catch_up()
+        self._scorer.catch_up()
         self._caught_up_in = time.monotonic() - idle_from
 
     def _idle(self) -> None:
@@ -103,11 +105,11 @@ class Worker:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             time.sleep(min(left, TICK))
-            self._judge.follow_calibration()
+            self._scorer.follow_calibration()
             self._idle()
 
     def _report_setup(self) -> None:
-        if (setup := self._judge.setup) is not self._setup:
+        if (setup := self._scorer.setup) is not self._setup:
             self._setup = setup
             self._channel.send(setup)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from liveness.capture.feed import Frame
+from liveness.capture.feed import CapturedFrame
 from liveness.config.camera import CameraConfig, fingerprint
 from liveness.errors import LivenessError
 from liveness.model.drift import DriftWatch
@@ -18,11 +18,11 @@ from liveness.verdict.sighting import Sighting
 LOOK_EVERY = 0.25
 
 
-def brightness(frame: Frame) -> float:
+def brightness(frame: CapturedFrame) -> float:
     return float(frame.image[::8, ::8].mean())
 
 
-class Judge:
+class Scorer:
     """Scores frames, and says in `setup` whether those scores may be trusted.
 
     It keeps scoring under a calibration that cannot be used, so that a new one can be recorded.
@@ -44,7 +44,7 @@ class Judge:
                 self._loading()
                 self._load()
 
-    def see(self, frame: Frame, granted: str) -> Sighting:
+    def see(self, frame: CapturedFrame, granted: str) -> Sighting:
         sighting = self._pipeline.see(frame.image, frame.captured)
         for face in sighting.faces:
             self._next_track = max(self._next_track, face.track + 1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from liveness.cli._options import Function
+from liveness.cli.common.options import Function
 
 if TYPE_CHECKING:
     from liveness.papers.mblbp import Configuration

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from liveness.cli._options import FILE
+from liveness.cli.common.options import FILE
 
 allow_recording_option = click.option(
     "--allow-recording", is_flag=True, help="Accept `live` from a recording or a simulation."

@@ -17,7 +17,7 @@ from liveness.detection.quality import MIN_BRIGHTNESS, MIN_FACE_PIXELS
 from liveness.errors import LivenessError
 from liveness.service.control.client import CameraStatus, Control, NoDaemon
 from liveness.service.worker.messages import FrameResult, Setup
-from liveness.service.worker.scorer import Judge, brightness
+from liveness.service.worker.scorer import Scorer, brightness
 
 LEAST_FPS, GOOD_FPS = 4.5, 9.0
 GOOD_FACE_PIXELS = 1.5 * MIN_FACE_PIXELS
@@ -109,21 +109,21 @@ def _through_daemon(control: Control, camera: CameraStatus, seconds: float) -> I
 
 def _directly(camera: CameraConfig, seconds: float) -> Iterator[Finding]:
     try:
-        judge = Judge(camera, 1, lambda: None)
+        scorer = Scorer(camera, 1, lambda: None)
     except LivenessError as error:
         yield Finding("fail", "model", f"{error}; correct the path, or leave it out")
         return
     frames, trouble = [], ""
     try:
         with Camera(camera) as opened:
-            frames = _sample(_judged(opened, judge), seconds)
+            frames = _sample(_judged(opened, scorer), seconds)
     except LivenessError as error:
         trouble = str(error)
-    yield _check_model(judge.setup, judge.setup.advice)
-    yield from _check_camera(camera.label, judge.setup.granted, frames, trouble)
+    yield _check_model(scorer.setup, scorer.setup.advice)
+    yield from _check_camera(camera.label, scorer.setup.granted, frames, trouble)
 
 
-def _judged(camera: Camera, judge: Judge) -> Iterator[FrameResult]:
+def _judged(camera: Camera, scorer: Scorer) -> Iterator[FrameResult]:
     last = time.monotonic()
     while time.monotonic() - last < _FIRST_FRAME:
         try:
@@ -132,7 +132,7 @@ def _judged(camera: Camera, judge: Judge) -> Iterator[FrameResult]:
             return
         if frame:
             last = time.monotonic()
-            sighting = judge.see(frame, camera.granted)
+            sighting = scorer.see(frame, camera.granted)
             yield FrameResult(sighting, time.monotonic() - last, None, brightness(frame))
 
 

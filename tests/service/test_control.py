@@ -20,7 +20,7 @@ from liveness.model.base import Binding
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.file import load_model, save_model
 from liveness.service.control.client import Control, NoDaemon
-from liveness.service.worker.scorer import Judge
+from liveness.service.worker.scorer import Scorer
 from liveness.simulation.scene import Act, Scene
 
 from support.daemon import LIVENESS, Daemon, camera_table, wait_until
@@ -155,7 +155,7 @@ def test_a_calibration_is_followed_without_a_restart(door, scene_model):
 def test_every_part_of_the_binding_counts(door, scene_model, tmp_path, change):
     path, kind = tmp_path / "door.npz", door[0].camera().pipeline
     save_model(bound(scene_model, kind, **change) if change else load_model(scene_model), path)
-    setup = Judge(CameraConfig(model=str(scene_model), calibration=str(path)), 1, list).setup
+    setup = Scorer(CameraConfig(model=str(scene_model), calibration=str(path)), 1, list).setup
     assert (setup.fault, setup.calibrated) == ("calibration_mismatch", False)
     assert next(iter(change or ["no particular camera"])) in setup.advice
 
@@ -166,10 +166,10 @@ def test_drift_reaches_the_setup(door, scene_model, tmp_path):
     anchors.groups[:4] = SITE_GROUPS_FROM + np.arange(4)
     anchors.vectors[:4] = anchors.vectors[0]  # a door that never looked any other way
     save_model(model, tmp_path / "door.npz")
-    judge = Judge(CameraConfig(model=str(tmp_path / "door.npz")), 1, list)
+    scorer = Scorer(CameraConfig(model=str(tmp_path / "door.npz")), 1, list)
     scene, start, drift = Scene([Act("person", 9)]), time.monotonic(), []
     for second in range(70):
-        judge.see(CapturedFrame(scene.frame_at(second / 30), start + 1.01 * second), "")
-        drift.append(judge.setup.drift)
-    assert judge.setup.calibrated
+        scorer.see(CapturedFrame(scene.frame_at(second / 30), start + 1.01 * second), "")
+        drift.append(scorer.setup.drift)
+    assert scorer.setup.calibrated
     assert (drift[5], drift[-1]) == (False, True)

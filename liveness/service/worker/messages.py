@@ -16,7 +16,7 @@ class Job(Struct, tag=True):
 
 
 class WorkerConfig(Struct, tag=True, frozen=True):
-    """A worker leaves the camera alone until its first orders: another may still be using it."""
+    """A worker leaves the camera alone until its first config: another may still be using it."""
 
     wanted: Wanted
     vectors: bool
@@ -38,6 +38,8 @@ class Setup(Struct, tag=True, frozen=True):
     fault: str | None = None
     """A reason code: there is a calibration that cannot be used, so no verdict can be trusted."""
     advice: str = ""
+    model_id: str = ""
+    """A short hash of the model file."""
 
 
 class FrameResult(Struct, tag=True):

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from liveness.client.endpoints import SOCKET_NAME, SYSTEM_FOLDER, ipc_path, local_endpoint
 from liveness.client.protocol import check_camera_name, default_endpoint
@@ -30,6 +30,7 @@ MAX_CAMERAS = 16
 MODEL_FILES = ("model", "detector", "second_opinion")
 
 Chosen = TypeVar("Chosen")
+Section = TypeVar("Section", bound=Struct)
 _ONLY_FOR = {
     "format": ("device",),
     "size": ("device", "simulated"),
@@ -163,19 +164,29 @@ def _anchored_camera(camera: CameraConfig, folder: Path, keys: tuple[str, ...]) 
     return replace(camera, **paths)
 
 
+def _anchored_files(section: Section, folder: Path) -> Section:
+    """Any section's key that ends in `_file` is a path."""
+    keys = (key for key in section.__struct_fields__ if key.endswith("_file"))
+    paths = {key: _absolute(name, folder) for key in keys if (name := getattr(section, key))}
+    return replace(section, **paths)
+
+
 def _anchored(config: Config, folder: Path) -> Config:
     """Read relative paths from the file's folder, as a service has no working directory."""
-    keys, remote, view = ("source", "calibration", *MODEL_FILES), config.remote, config.view
-    if view and view.token_file:
-        view = replace(view, token_file=_absolute(view.token_file, folder))
+    keys, remote = ("source", "calibration", *MODEL_FILES), config.remote
     if path := ipc_path(config.publish):
         config = replace(config, publish=f"ipc://{_absolute(path, folder)}")
+    sections = {
+        k: _anchored_files(v, folder) for k, v in asdict(config).items() if isinstance(v, Struct)
+    }
     return replace(
-        config,
+        replace(config, **sections),
         state_dir=config.state_dir and _absolute(config.state_dir, folder),
-        camera=tuple(_anchored_camera(camera, folder, keys) for camera in config.camera),
+        camera=tuple(
+            _anchored_camera(_anchored_files(camera, folder), folder, keys)
+            for camera in config.camera
+        ),
         remote=remote and replace(remote, key=_absolute(remote.key, folder)),
-        view=view,
     )
 
 

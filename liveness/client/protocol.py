@@ -2,24 +2,25 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar, get_args
 
 from liveness.client.endpoints import default_endpoint as default_endpoint
 
-PROTOCOL = "1.0"
+PROTOCOL = "1.1"
 LIFETIME = 0.5
 """Seconds for which a verdict holds, counted from the capture of its frame."""
 MAX_MESSAGE_BYTES = 65_536
 MAX_PICTURE_BYTES = 16_000_000
 MAX_NAME_BYTES = 128
 
-VERDICT, FACE, FRAME, PING = b"verdict/", b"face/", b"frame/", b"clock/"
+VERDICT, VISIT, FACE, FRAME, PING = b"verdict/", b"visit/", b"face/", b"frame/", b"clock/"
 """Topic prefixes. A camera's name follows, or in a ping a random token."""
 
 State = Literal["live", "spoof", "undecided", "no_face", "camera_down"]
 Origin = Literal["camera", "recording", "simulated"]
+Outcome = Literal["live", "attack", "undecided"]
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels of the frame."""
 
@@ -55,6 +56,12 @@ class Verdict:
     origin: Origin
     calibrated: bool
     faces: tuple[FaceVerdict, ...]
+    visit: str | None = None
+    """Stays the same for one person's stay. It is bookkeeping, and says nothing of liveness."""
+    hint: str | None = None
+    """One short sentence for the visitor."""
+    challenge: str | None = None
+    """The way in which the visitor is asked to turn: their own "left" or "right", or "ahead"."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the message's JSON object."""
@@ -73,7 +80,42 @@ class Verdict:
             "faces": [
                 {name: getattr(face, name) for name in FaceVerdict.__slots__} for face in self.faces
             ],
+            "visit": self.visit,
+            "hint": self.hint,
+            "challenge": self.challenge,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """The scores of those frames of a visit that were good enough to judge."""
+
+    lowest: float
+    mean: float
+    highest: float
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One person's stay, after it has ended. It is a record, and never opens a door."""
+
+    camera: str
+    visit: str
+    """As in the verdicts of that stay."""
+    start: float
+    """Unix seconds."""
+    duration: float
+    outcome: Outcome
+    reason: str
+    scores: Scores | None
+    """None if no frame was good enough to judge."""
+    seconds_to_live: float | None
+    model_id: str
+    origin: Origin
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the message's JSON object."""
+        return {"protocol": PROTOCOL, **asdict(self)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +133,8 @@ class Delivery:
     """Rises by exactly one with each verdict of this camera."""
     cameras: Sequence[str]
     """All the cameras of the daemon."""
+    pictures: Sequence[str] | None = None
+    """Which of "faces" and "frames" this socket offers. A daemon of protocol 1.0 does not say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,8 +181,33 @@ def decode(frames: Sequence[bytes]) -> tuple[Verdict, Delivery | None]:
         _one_of(body.get("origin"), _ORIGINS),
         _typed(body.get("calibrated"), bool),
         tuple(_face(_typed(face, dict)) for face in _typed(body.get("faces"), list)),
+        _optional(_text, body.get("visit")),
+        _optional(_text, body.get("hint")),
+        _optional(_text, body.get("challenge")),
     )
     return verdict, _delivery(_typed(body["delivery"], dict)) if "delivery" in body else None
+
+
+def encode_visit(visit: Visit) -> list[bytes]:
+    """Return the two frames of a finished visit."""
+    return [VISIT + visit.camera.encode(), _to_json(visit.to_dict()).encode()]
+
+
+def decode_visit(frames: Sequence[bytes]) -> Visit:
+    """Read a finished visit, or raise MalformedError."""
+    body = _body(frames, 2, VISIT)
+    return Visit(
+        body["camera"],
+        _text(body.get("visit")),
+        _number(body.get("start")),
+        _number(body.get("duration")),
+        _one_of(body.get("outcome"), _OUTCOMES),
+        _reason(body),
+        _optional(_scores, body.get("scores")),
+        _optional(_number, body.get("seconds_to_live")),
+        _text(body.get("model_id")),
+        _one_of(body.get("origin"), _ORIGINS),
+    )
 
 
 def encode_picture(picture: Picture) -> list[bytes]:
@@ -172,7 +241,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_STATES, _ORIGINS = get_args(State), get_args(Origin)
+_Value = TypeVar("_Value")
+_STATES, _ORIGINS, _OUTCOMES = get_args(State), get_args(Origin), get_args(Outcome)
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _from_json = json.JSONDecoder(
     parse_constant=_refuse_constant, object_pairs_hook=_unique_keys
@@ -216,8 +286,21 @@ def _delivery(body: dict[str, Any]) -> Delivery:
         _number(body.get("sent")),
         {token: _number(at) for token, at in _typed(body.get("pings"), dict).items()},
         _typed(body.get("count"), int),
-        tuple(map(_text, _typed(body.get("cameras"), list))),
+        _texts(body.get("cameras")),
+        _optional(_texts, body.get("pictures")),
     )
+
+
+def _scores(value: object) -> Scores:
+    return Scores(*(_number(_typed(value, dict).get(name)) for name in Scores.__slots__))
+
+
+def _optional(read: Callable[[object], _Value], value: object) -> _Value | None:
+    return None if value is None else read(value)
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(_text, _typed(value, list)))
 
 
 def _typed(value: object, kind: type) -> Any:

@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from liveness.config.camera import Text
 
+Port = Annotated[int, Meta(ge=0, le=65535)]
+"""0 takes any free port."""
 
-class ViewConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+
+class ViewConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[view]` section. Without one, no page is served."""
 
-    host: Annotated[str, msgspec.Meta(min_length=1)] = "127.0.0.1"
-    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8765
-    """0 takes any free port."""
+    host: Text = "127.0.0.1"
+    port: Port = 8765
     token_file: str | None = None
     """Holds a lasting token. Without it, each start makes up a new one."""
     names: tuple[str, ...] = ()
@@ -21,5 +22,21 @@ class ViewConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MetricsConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[metrics]` section."""
+
     host: Text = "127.0.0.1"
-    port: Annotated[int, Meta(ge=0, le=65535)] = 9477
+    port: Port = 9477
+
+
+class ApiConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[api]` section. Without one, there is no HTTP API."""
+
+    host: Text = "127.0.0.1"
+    port: Port = 8766
+    token_file: Text | None = None
+    """Without it the token is `LIVENESS_API_TOKEN`, or else one made once in the state folder."""
+    model: Text | None = None
+    """Judges posted pictures and clips. None is the shipped model."""
+    max_megabytes: Annotated[float, Meta(gt=0, le=50)] = 10.0
+    """The largest picture or clip that may be posted."""
+    requests_per_second: Annotated[int, Meta(ge=1, le=1000)] = 100

@@ -65,7 +65,7 @@ def remove_files(root: Path) -> None:
         _below(root, path).unlink(missing_ok=True)
 
 
-def install(config: Path | None) -> None:
+def install(config: Path | None, network_from: Path | None = None) -> None:
     """Install on this machine, and start or restart the service."""
     _require_systemd()
     write_files(Path("/"), config)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -21,6 +21,8 @@ class CameraConfig(Capture, frozen=True, kw_only=True):
     calibration: Text | None = None
     ignore: Annotated[tuple[tuple[Offset, Offset, Side, Side], ...], Meta(max_length=32)] = ()
     """Places in the upright picture where a face does not count, such as a portrait on the wall."""
+    challenge: Literal["off", "uncertain", "always"] = "uncertain"
+    """When a visitor is asked to turn their head."""
 
 
 def fingerprint(path: str | None) -> tuple[int, ...] | None:

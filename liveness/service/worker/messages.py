@@ -11,8 +11,8 @@ class Job(Struct, tag=True):
     """The first message to a worker. It goes by socket, as a command line would show passwords."""
 
     camera: CameraConfig
-    first_track: int
-    supervisor: int
+    first_track: int = 1
+    supervisor: int = 0
 
 
 class WorkerConfig(Struct, tag=True, frozen=True):
@@ -50,6 +50,8 @@ class FrameResult(Struct, tag=True):
     face: Crop | None = None
     brightness: float | None = None
     """The frame's mean level, from 0 to 255. Measured only while someone records."""
+    overview: bytes | None = None
+    """The whole upright picture as a grey JPEG file, now and then while `face` is wanted."""
 
 
 class PictureResult(Struct, tag=True):

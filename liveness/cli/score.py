@@ -10,7 +10,7 @@ from liveness.cli.common.batch import Batch
 from liveness.cli.common.options import json_option, model_options
 
 if TYPE_CHECKING:
-    from liveness.verdict.sighting import Sighting
+    from liveness.checker import Result
 
 
 @click.command("score")
@@ -20,36 +20,30 @@ if TYPE_CHECKING:
 def command(paths: tuple[str, ...], as_json: bool, **files: Path | None) -> None:
     """Judge every frame of images, folders and videos alone.
 
-    One frame is weak evidence; `replay` shows what the door would do.
+    One picture is weaker evidence than video; `replay` shows what the door would do.
     """
     from liveness.capture.media import media_in
     from liveness.capture.recording import read_frames
-    from liveness.checker import see_alone
-    from liveness.pipeline import ModelFiles, Pipeline
+    from liveness.checker import Checker
 
-    pipeline, batch = Pipeline(ModelFiles(**files)), Batch()
+    checker, batch, caveat = Checker(**files, challenge="off"), Batch(), None
     for given in paths:
         with batch.item():
             for source in map(str, media_in(Path(given))) if Path(given).is_dir() else [given]:
                 with batch.item():
                     for frame in read_frames(Path(source)):
-                        faces = _faces(see_alone(pipeline, frame.image))
-                        row = {"source": source, "frame": frame.number, "faces": faces}
+                        result = checker.score(frame.image)
+                        row = {"source": source, "frame": frame.number, "faces": _faces(result)}
                         click.echo(json.dumps(row) if as_json else _line(row))
+                        caveat = result.caveat
+    if caveat and not as_json:
+        click.echo(f"{caveat} `liveness replay` judges a video as a door does.", err=True)
     batch.finish()
 
 
-def _faces(sighting: "Sighting") -> list[dict[str, Any]]:
-    from liveness.verdict.policy import judge_alone
-
-    faces = []
-    for face in sighting.faces:
-        state, reason = judge_alone(face, sighting.threshold, sighting.live_bound)
-        bounds = {"threshold": sighting.threshold, "live_bound": sighting.live_bound}
-        faces.append(
-            {"box": face.box, "score": face.score, **bounds, "state": state, "reason": reason}
-        )
-    return faces
+def _faces(result: "Result") -> list[dict[str, Any]]:
+    names = "box", "score", "threshold", "live_bound", "state", "reason"
+    return [{name: getattr(face, name) for name in names} for face in result.faces]
 
 
 def _line(row: dict[str, Any]) -> str:

@@ -15,7 +15,6 @@ from liveness.cli.common.subscribing import daemon_options
 if TYPE_CHECKING:
     from liveness.client.connection import Daemon
     from liveness.client.feed import Feed
-    from liveness.client.reading import Reading
 
 
 @click.command("watch")
@@ -44,7 +43,7 @@ def _follow(feed: Feed, as_json: bool) -> None:
             if reading.verdict is None:
                 warning = _warn("ignoring a malformed message", warning)
                 continue
-            message, warning = _as_it_stands(reading), None
+            message, warning = reading.to_dict(), None
             gist = (message["state"], message["reason"], reading.identity)
             if as_json or shown.get(message["camera"]) != gist:
                 click.echo(json.dumps(message) if as_json else _line(message))
@@ -58,17 +57,6 @@ def _warn(text: str, previous: str | None) -> str:
     if text != previous:
         click.echo(text, err=True)
     return text
-
-
-def _as_it_stands(reading: Reading) -> dict[str, Any]:
-    """Return the message, with every `live` in it withdrawn if it can no longer be trusted."""
-    assert reading.verdict
-    message = reading.verdict.to_dict()
-    if reading.refusal or not reading.remaining:
-        for part in (message, *message["faces"]):
-            if part["state"] == "live":
-                part.update(state="undecided", reason=reading.refusal or "expired")
-    return message
 
 
 def _line(message: dict[str, Any]) -> str:

@@ -9,8 +9,9 @@
 docs/clients.md is the guide.
 """
 
+from liveness.client.protocol import Visit
 from liveness.client.reading import Frame, JudgedFace, Reading
 from liveness.client.subscriber import AsyncClient, Client
 from liveness.errors import LivenessError
 
-__all__ = ["AsyncClient", "Client", "Frame", "JudgedFace", "LivenessError", "Reading"]
+__all__ = ["AsyncClient", "Client", "Frame", "JudgedFace", "LivenessError", "Reading", "Visit"]

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 from liveness.client.clock import DaemonClock, Pings, Span, WallClock, now
 from liveness.client.history import History
@@ -12,12 +13,14 @@ SILENCE = 1.0
 """Four missed heartbeats: the daemon is gone."""
 
 
-class Door:
+class CameraState:
     """One camera's latest verdict, its recent past and its newest pictures."""
 
     def __init__(self, pings: Pings, allow_recording: bool) -> None:
         self.history = History()
         self._pings = pings
+        self.offered: Sequence[str] | None = None
+        """The kinds of picture that the daemon offers, if it says."""
         self._allow_recording = allow_recording
         self._recent = deque([Reading(None, "no_daemon")], maxlen=32)
         self._faces: deque[Picture] = deque(maxlen=4)
@@ -36,6 +39,7 @@ class Door:
         """Take in a verdict. `catching_up` says that this process has just been stalled."""
         if verdict.run != self._run:
             self._begin_run(verdict.run)
+        self.offered = delivery.pictures if delivery else None
         if delivery:
             captured = self._daemon_clock.place(delivery, received)
             complete, self._count = delivery.count == self._count + 1, delivery.count
@@ -102,3 +106,6 @@ class Door:
         return [
             (p, readings[p.run, p.seq]) for p in reversed(pictures) if (p.run, p.seq) in readings
         ]
+
+
+Door = CameraState

@@ -23,11 +23,11 @@ class Daemon:
 
 
 class Connection:
-    """A SUB socket for verdicts and, if any are wanted, one for pictures. Use from one thread."""
+    """A SUB socket for verdicts and visits, and one for any pictures. Use from one thread."""
 
-    def __init__(self, daemon: Daemon, verdict_topic: bytes, picture_topics: list[bytes]) -> None:
+    def __init__(self, daemon: Daemon, topics: list[bytes], picture_topics: list[bytes]) -> None:
         self._daemon = daemon
-        self._topics = verdict_topic, picture_topics
+        self._topics = topics, picture_topics
         self._secret_key = _own_key(daemon)
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._sockets: list[zmq.Socket[bytes]] = []
@@ -48,9 +48,9 @@ class Connection:
         else:
             advice = "give the daemon's public key and your own key file"
             self.endpoint = endpoints.local_endpoint(self.endpoint, advice)
-        verdict_topic, picture_topics = self._topics
+        topics, picture_topics = self._topics
         self._poller = zmq.Poller()
-        self._subscribe(self.endpoint, [verdict_topic], protocol.MAX_MESSAGE_BYTES, queue=1000)
+        self._subscribe(self.endpoint, topics, protocol.MAX_MESSAGE_BYTES, queue=1000)
         if picture_topics:
             beside = endpoints.pictures_endpoint(self.endpoint)
             self._subscribe(beside, picture_topics, protocol.MAX_PICTURE_BYTES, queue=8)

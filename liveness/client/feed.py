@@ -1,15 +1,15 @@
-"""Reads a daemon's messages into doors, and keeps the connection and the clocks fresh."""
+"""Reads a daemon's messages into the state of each camera, and keeps the connection fresh."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
 
 from liveness.client import protocol
-from liveness.client.camera_state import Door
+from liveness.client.camera_state import CameraState
 from liveness.client.clock import Pings, now
 from liveness.client.connection import Connection, Daemon
-from liveness.client.protocol import LIFETIME, MalformedError
+from liveness.client.protocol import LIFETIME, MalformedError, Visit
 from liveness.client.reading import Reading
 from liveness.errors import LivenessError
 
@@ -18,6 +18,8 @@ TICK = 0.05
 PING_INTERVAL = 1.0
 RECONNECT_AFTER = 2.0
 """Seconds of listening in vain. A pause of this process says nothing about the connection."""
+VISITS_KEPT = 1000
+"""An app that falls further behind loses the oldest."""
 
 
 class Feed:
@@ -29,19 +31,23 @@ class Feed:
         camera: str | None = None,
         allow_recording: bool = False,
         pictures: Sequence[bytes] = (),
+        visits: bool = False,
     ) -> None:
         try:
             if camera is not None:
                 protocol.check_camera_name(camera)
         except ValueError as error:
             raise LivenessError(f"{camera!r}: {error}") from None
-        self.doors: dict[str, Door] = {}
+        self.doors: dict[str, CameraState] = {}
         self.heard = False
         """Whether anything at all has come for this camera, readable or not."""
         self._camera, self._allow_recording = camera, allow_recording
         name = (camera or "").encode()
         self._topic = protocol.VERDICT + name
-        self._connection = Connection(daemon, self._topic, [kind + name for kind in pictures])
+        topics = [self._topic, protocol.VISIT + name] if visits else [self._topic]
+        self._connection = Connection(daemon, topics, [kind + name for kind in pictures])
+        self._visits: deque[Visit] = deque(maxlen=VISITS_KEPT)
+        self.visit_count = self._visits_taken = 0
         self._pings = Pings()
         self._cameras: set[str] = set()
         self._all_known_at = math.inf
@@ -49,7 +55,7 @@ class Feed:
         self._caught_up_at = -math.inf
         self._connection.ping(self._pings.new())
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Feed":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -77,8 +83,17 @@ class Feed:
             self._silence = 0.0
         return [reading for reading in readings if reading is not None]
 
-    def door(self) -> Door | None:
-        """Return the named camera's door, or else the only one. None means not known yet."""
+    def take_visits(self) -> list[Visit]:
+        """Return the finished visits that `read` has taken in since the last call."""
+        taken, self._visits_taken = self._visits_taken, self.visit_count
+        return self.visits_since(taken)
+
+    def visits_since(self, count: int) -> list[Visit]:
+        """Return the finished visits that have come since `visit_count` was `count`."""
+        return list(self._visits)[count - self.visit_count :] if count < self.visit_count else []
+
+    def door(self) -> CameraState | None:
+        """Return the state of the named camera, or of the only one. None means not known yet."""
         if self._camera is not None:
             return self.doors.get(self._camera)
         if len(self._cameras) > 1:
@@ -103,6 +118,9 @@ class Feed:
 
     def _take(self, frames: list[bytes]) -> Reading | None:
         received, self._silence = self._note_time(), 0.0
+        if frames[0].startswith(protocol.VISIT):
+            self._take_visit(frames)
+            return None
         if self._camera is not None and frames[0] != self._topic and len(frames) == 2:
             return None  # ZeroMQ matches prefixes, so "front" also brings "front2"
         self.heard = True
@@ -121,14 +139,21 @@ class Feed:
             self._connection.ping(self._pings.new())
         return reading
 
-    def _doors_of(self, topic: bytes) -> list[Door]:
-        """Return the doors that an unreadable message may have been about."""
+    def _take_visit(self, frames: list[bytes]) -> None:
+        with suppress(MalformedError):  # a visit withdraws no verdict, so losing one is safe
+            visit = protocol.decode_visit(frames)
+            if self._camera in (None, visit.camera):
+                self._visits.append(visit)
+                self.visit_count += 1
+
+    def _doors_of(self, topic: bytes) -> list[CameraState]:
+        """Return the cameras that an unreadable message may have been about."""
         door = self.doors.get(topic.removeprefix(protocol.VERDICT).decode(errors="replace"))
         return [door] if door else list(self.doors.values())
 
     def _note_cameras(self, camera: str, delivery: protocol.Delivery | None, at: float) -> None:
         if camera not in self.doors:
-            self.doors[camera] = Door(self._pings, self._allow_recording)
+            self.doors[camera] = CameraState(self._pings, self._allow_recording)
         if delivery:
             self._cameras, self._all_known_at = {camera, *delivery.cameras}, -math.inf
         else:

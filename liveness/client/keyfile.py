@@ -2,7 +2,7 @@
 
 import os
 import re
-import tomllib
+import sys
 from pathlib import Path
 
 from zmq.utils import z85
@@ -24,6 +24,11 @@ def is_key(text: object) -> bool:
 
 def read_secret_key(path: str | os.PathLike[str]) -> bytes:
     """Return the secret key in a file written by `liveness keygen`."""
+    if sys.version_info >= (3, 11):  # noqa: UP036 - the client also runs on 3.10
+        import tomllib
+    else:
+        import tomli as tomllib
+
     try:
         with Path(path).open("rb") as file:
             mode = os.fstat(file.fileno()).st_mode

@@ -62,12 +62,16 @@ class Verdict:
     """One short sentence for the visitor."""
     challenge: str | None = None
     """The way in which the visitor is asked to turn: their own "left" or "right", or "ahead"."""
+    drift: bool = False
+    """Whether the picture has drifted from the camera's calibration."""
+    protocol: str = PROTOCOL
+    """The version that the sender speaks."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the message's JSON object."""
         # Spelt out, because `dataclasses.asdict` copies deeply and this runs for every frame.
         return {
-            "protocol": PROTOCOL,
+            "protocol": self.protocol,
             "camera": self.camera,
             "run": self.run,
             "seq": self.seq,
@@ -83,6 +87,7 @@ class Verdict:
             "visit": self.visit,
             "hint": self.hint,
             "challenge": self.challenge,
+            "drift": self.drift,
         }
 
 
@@ -184,6 +189,8 @@ def decode(frames: Sequence[bytes]) -> tuple[Verdict, Delivery | None]:
         _optional(_text, body.get("visit")),
         _optional(_text, body.get("hint")),
         _optional(_text, body.get("challenge")),
+        _typed(body.get("drift", False), bool),
+        body["protocol"],
     )
     return verdict, _delivery(_typed(body["delivery"], dict)) if "delivery" in body else None
 

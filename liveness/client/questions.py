@@ -1,6 +1,6 @@
 """The questions that a client waits on, written once for the blocking and the asyncio form.
 
-Each looks at the feed and returns its answer, or None while there is none.
+Each reads the feed and returns its answer, or None while there is none.
 """
 
 import time
@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from liveness.client.camera_state import SILENCE
+from liveness.client.camera_state import SILENCE, CameraState
 from liveness.client.clock import now
 from liveness.client.feed import Feed
-from liveness.client.protocol import Box
+from liveness.client.protocol import Box, Visit
 from liveness.client.reading import Frame, JudgedFace, Reading
+from liveness.errors import LivenessError
 
 Answer = TypeVar("Answer")
 Question = Callable[[Feed], Answer | None]
@@ -29,10 +30,22 @@ def next_live() -> Question[Reading]:
     return ask
 
 
-def next_face() -> Question[JudgedFace]:
+def next_face(endless: bool) -> Question[JudgedFace]:
     """Ask for a judged face captured from now on."""
     began = now()
-    return lambda feed: door.face(began) if (door := feed.door()) else None
+    return lambda feed: door.face(began) if (door := _offering(feed, "faces", endless)) else None
+
+
+def _offering(feed: Feed, kind: str, endless: bool) -> CameraState | None:
+    """Return the camera's state, but refuse an `endless` wait for pictures that will never come."""
+    door = feed.door()
+    off = door and door.offered is not None and kind not in door.offered and door.latest().verdict
+    if endless and off:
+        raise LivenessError(
+            f"the daemon sends no {kind}: set `{kind} = true` under [pictures] in its config (for"
+            " another host also `pictures = true` under [remote]), and restart it"
+        )
+    return door
 
 
 def same_track(face: JudgedFace) -> Question[bool]:
@@ -51,36 +64,63 @@ def same_track(face: JudgedFace) -> Question[bool]:
     return ask
 
 
-def next_frame() -> Question[Frame]:
+def next_frame(endless: bool) -> Question[Frame]:
     """Ask for a whole frame captured from now on."""
     began = now()
-    return lambda feed: door.frame(began) if (door := feed.door()) else None
+    return lambda feed: door.frame(began) if (door := _offering(feed, "frames", endless)) else None
 
 
 def next_change() -> Question[Reading]:
-    """Ask, again and again, for a reading that differs from the previous answer."""
-    told: object = None
+    """Ask, again and again, for a reading with another state, reason or track."""
+    return _next_other(lambda reading: (reading.status, reading.identity))
+
+
+def next_hint() -> Question[Reading]:
+    """Ask, again and again, for a reading with another hint."""
+    return _next_other(lambda reading: reading.hint)
+
+
+def _next_other(gist: Callable[[Reading], object]) -> Question[Reading]:
+    told = object()
 
     def ask(feed: Feed) -> Reading | None:
         nonlocal told
         reading = feed.latest()
-        before, told = told, (reading.status, reading.identity)
+        before, told = told, gist(reading)
         return reading if told != before else None
 
     return ask
 
 
 def next_person() -> Question[Reading]:
-    """Ask, again and again, for a live track that has not been an answer yet."""
+    """Ask, again and again, for a live face of a visit that has not been an answer yet."""
     live = next_live()
     told: deque[object] = deque(maxlen=64)
 
     def ask(feed: Feed) -> Reading | None:
         reading = live(feed)
-        if reading is None or reading.identity in told:
+        if reading is None or reading.person in told:
             return None
-        told.append(reading.identity)
+        told.append(reading.person)
         return reading
+
+    return ask
+
+
+def next_visit(taken: int, allow_recording: bool) -> Question[Visit]:
+    """Ask, again and again, for the next visit to end after the feed's first `taken`."""
+
+    def ask(feed: Feed) -> Visit | None:
+        nonlocal taken
+        verdict = feed.latest().verdict
+        if verdict and verdict.protocol == "1.0":
+            raise LivenessError("the daemon speaks protocol 1.0, which has no visits; upgrade it")
+        waiting = feed.visits_since(taken)
+        for place, visit in enumerate(waiting):
+            taken = feed.visit_count - len(waiting) + place + 1
+            if allow_recording or visit.origin == "camera":
+                return visit
+        return None
 
     return ask
 

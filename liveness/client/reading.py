@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from liveness.client.clock import now
 from liveness.client.protocol import Box, Picture, State, Verdict
@@ -11,7 +12,7 @@ from liveness.client.protocol import Box, Picture, State, Verdict
 class Reading:
     """A verdict as this subscriber must take it. It is true only while it is an unexpired `live`.
 
-    Each look at `live`, `state` or `reason` reads the clock, so a kept Reading lapses by itself.
+    Each use of `live`, `state` or `reason` reads the clock, so a kept Reading lapses by itself.
     """
 
     verdict: Verdict | None
@@ -38,7 +39,7 @@ class Reading:
 
     @property
     def status(self) -> tuple[State, str]:
-        """The state and the reason, from one look at the clock."""
+        """The state and the reason, from one reading of the clock."""
         if self.verdict is None:
             return "camera_down", self.refusal or "no_daemon"
         if self.verdict.state == "live" and (self.refusal or now() >= self.deadline):
@@ -64,6 +65,37 @@ class Reading:
     def identity(self) -> tuple[str, str, int | None] | None:
         """Equal for two readings of one track: its number alone recurs when the daemon restarts."""
         return (self.verdict.camera, self.verdict.run, self.track) if self.verdict else None
+
+    @property
+    def visit(self) -> str | None:
+        """The id of the visit in progress. A daemon of protocol 1.0 gives none."""
+        return self.verdict.visit if self.verdict else None
+
+    @property
+    def person(self) -> object:
+        """Equal for two readings of one visit or, if the daemon has no visits, of one track."""
+        if self.verdict and self.verdict.visit:
+            return self.verdict.camera, self.verdict.run, self.verdict.visit
+        return self.identity
+
+    @property
+    def hint(self) -> str | None:
+        """One short sentence to show or say to the visitor."""
+        return self.verdict.hint if self.verdict else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the message, with every `live` in it withdrawn if it can no longer be trusted.
+
+        With no message, there are only `state`, `reason` and `faces`.
+        """
+        if self.verdict is None:
+            return {"state": self.state, "reason": self.reason, "faces": []}
+        message = self.verdict.to_dict()
+        if self.refusal or not self.remaining:
+            for part in (message, *message["faces"]):
+                if part["state"] == "live":
+                    part.update(state="undecided", reason=self.refusal or "expired")
+        return message
 
     def refused(self, why: str) -> "Reading":
         """Return a copy that is not live."""

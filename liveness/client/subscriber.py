@@ -5,13 +5,12 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from typing import Self
 
 from liveness.client import protocol, questions
 from liveness.client.clock import now
 from liveness.client.connection import Daemon
 from liveness.client.feed import TICK, Feed
-from liveness.client.protocol import LIFETIME, Box
+from liveness.client.protocol import LIFETIME, Box, Visit
 from liveness.client.questions import Answer, Question
 from liveness.client.reading import Frame, JudgedFace, Reading
 from liveness.errors import LivenessError
@@ -44,7 +43,9 @@ class _Subscriber:
         """
         self._wants = {"faces": faces, "frames": frames}
         pictures = [protocol.FACE] * faces + [protocol.FRAME] * frames
-        self._feed = Feed(Daemon(endpoint, server_key, key), camera, allow_recording, pictures)
+        daemon = Daemon(endpoint, server_key, key)
+        self._feed = Feed(daemon, camera, allow_recording, pictures, visits=True)
+        self._allow_recording = allow_recording
         self._lock = threading.Lock()
         self._wakers: set[Callable[[], object]] = set()
         self._closed = False
@@ -84,6 +85,9 @@ class _Subscriber:
     def _or_not_live(self, answer: Reading | None) -> Reading:
         return self.latest().refused("timeout") if answer is None else answer
 
+    def _next_visit(self) -> Question[Visit]:
+        return questions.next_visit(self._feed.visit_count, self._allow_recording)
+
     def _require(self, option: str) -> None:
         if not self._wants[option]:
             raise LivenessError(f"this call needs a client made with {option}=True")
@@ -96,7 +100,7 @@ def _deadline(timeout: float | None) -> float:
 class Client(_Subscriber):
     """Follows one camera. Any thread may call it. A `timeout` of None waits for ever."""
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -107,9 +111,12 @@ class Client(_Subscriber):
         return self._or_not_live(self._wait(questions.next_live(), timeout))
 
     def wait_for_face(self, timeout: float | None = None) -> JudgedFace | None:
-        """As `wait_for_live`, but return the pixels that were judged, or None."""
+        """As `wait_for_live`, but return the pixels that were judged, or None.
+
+        With no `timeout`, this raises LivenessError if the daemon is set to send no faces.
+        """
         self._require("faces")
-        return self._wait(questions.next_face(), timeout)
+        return self._wait(questions.next_face(timeout is None), timeout)
 
     def still_live(self, face: JudgedFace) -> bool:
         """Whether the track of `face` is live in the next frame. Ask after recognising it."""
@@ -118,7 +125,7 @@ class Client(_Subscriber):
     def wait_for_frame(self, timeout: float | None = None) -> Frame | None:
         """Wait for a whole frame captured after this call, live or not."""
         self._require("frames")
-        return self._wait(questions.next_frame(), timeout)
+        return self._wait(questions.next_frame(timeout is None), timeout)
 
     def was_live(self, box: Box | None, start: float, end: float) -> bool:
         """Whether the face in `box` was live, and alone, throughout a span of the last 30 s.
@@ -133,12 +140,20 @@ class Client(_Subscriber):
         return self._stream(questions.next_change())
 
     def people(self) -> Iterator[Reading]:
-        """Yield once for each track that turns live."""
+        """Yield once for each visit, as soon as it is live."""
         return self._stream(questions.next_person())
 
-    def _stream(self, question: Question[Reading]) -> Iterator[Reading]:
-        while (reading := self._wait(question)) is not None:
-            yield reading
+    def visits(self) -> Iterator[Visit]:
+        """Yield each visit that ends after this call, whatever its outcome. It opens no door."""
+        return self._stream(self._next_visit())
+
+    def hints(self) -> Iterator[Reading]:
+        """Yield the present reading, then one for each new `hint`, None included."""
+        return self._stream(questions.next_hint())
+
+    def _stream(self, question: Question[Answer]) -> Iterator[Answer]:
+        while (answer := self._wait(question)) is not None:
+            yield answer
 
     def _wait(self, question: Question[Answer], timeout: float | None = None) -> Answer | None:
         deadline, news = _deadline(timeout), threading.Event()
@@ -155,7 +170,7 @@ class Client(_Subscriber):
 class AsyncClient(_Subscriber):
     """`Client` for asyncio: the same calls, awaited. They can be cancelled."""
 
-    async def __aenter__(self) -> Self:
+    async def __aenter__(self) -> "AsyncClient":
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -170,7 +185,7 @@ class AsyncClient(_Subscriber):
     async def wait_for_face(self, timeout: float | None = None) -> JudgedFace | None:
         """See `Client.wait_for_face`."""
         self._require("faces")
-        return await self._wait(questions.next_face(), timeout)
+        return await self._wait(questions.next_face(timeout is None), timeout)
 
     async def still_live(self, face: JudgedFace) -> bool:
         """See `Client.still_live`."""
@@ -179,7 +194,7 @@ class AsyncClient(_Subscriber):
     async def wait_for_frame(self, timeout: float | None = None) -> Frame | None:
         """See `Client.wait_for_frame`."""
         self._require("frames")
-        return await self._wait(questions.next_frame(), timeout)
+        return await self._wait(questions.next_frame(timeout is None), timeout)
 
     async def was_live(self, box: Box | None, start: float, end: float) -> bool:
         """See `Client.was_live`."""
@@ -193,9 +208,17 @@ class AsyncClient(_Subscriber):
         """See `Client.people`."""
         return self._stream(questions.next_person())
 
-    async def _stream(self, question: Question[Reading]) -> AsyncIterator[Reading]:
-        while (reading := await self._wait(question)) is not None:
-            yield reading
+    def visits(self) -> AsyncIterator[Visit]:
+        """See `Client.visits`."""
+        return self._stream(self._next_visit())
+
+    def hints(self) -> AsyncIterator[Reading]:
+        """See `Client.hints`."""
+        return self._stream(questions.next_hint())
+
+    async def _stream(self, question: Question[Answer]) -> AsyncIterator[Answer]:
+        while (answer := await self._wait(question)) is not None:
+            yield answer
 
     async def _wait(
         self, question: Question[Answer], timeout: float | None = None
@@ -210,9 +233,12 @@ class AsyncClient(_Subscriber):
         self._wakers.add(wake)
         try:
             while (answer := self._ask(question)) is None and not self._closed and now() < deadline:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(deadline - now(), TICK)):
-                        await news.wait()
+                # Not `wait_for`, which can swallow a cancellation before Python 3.12.
+                timer = loop.call_later(min(deadline - now(), TICK), news.set)
+                try:
+                    await news.wait()
+                finally:
+                    timer.cancel()
                 news.clear()
             return answer
         finally:

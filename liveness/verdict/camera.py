@@ -34,7 +34,7 @@ class CameraRules:
         self.challenge = challenge
         """When visitors are challenged. A reload may set it."""
         self._policy = Policy()
-        self._visits = Visits("" if repeatable else f"{secrets.token_hex(4)}-")
+        self._visits = Visits("" if repeatable else f"{secrets.token_hex(6)}-")
         self._behind = False
         """Frames come, but are judged too slowly: not the camera's fault."""
         self._last: Decision | None = None
@@ -78,6 +78,10 @@ class CameraRules:
     def note_idle(self) -> None:
         """Note that the worker is waiting for frames, so a silence is the camera's."""
         self._behind = False
+
+    def note_behind(self) -> None:
+        """Note that the worker has frames but no time for them, so a silence is `stale`."""
+        self._behind = True
 
     def end_visit(self) -> None:
         """End the visit in progress, as when the daemon stops or a recording ends."""

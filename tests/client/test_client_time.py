@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liveness.client import Client
-from liveness.client.camera_state import Door
+from liveness.client.camera_state import CameraState
 from liveness.client.clock import DaemonClock, Pings, now
 from liveness.client.protocol import LIFETIME, Delivery
 
@@ -117,26 +117,26 @@ def test_a_capture_is_never_placed_later_than_it_was(offset, rate, delays):
 
 
 def test_an_answer_to_someone_elses_ping_is_no_proof():
-    door = Door(Pings(), allow_recording=False)
+    door = CameraState(Pings(), allow_recording=False)
     delivery = Delivery(now(), now(), {"00": now()}, 1, ())
     assert door.add(verdict(), delivery, now(), catching_up=False).reason == "untimed"
 
 
 def test_an_older_live_does_not_override_a_newer_spoof():
-    door = Door(Pings(), allow_recording=False)
+    door = CameraState(Pings(), allow_recording=False)
     door.add(verdict("spoof", seq=8), None, now(), catching_up=False)
     assert door.add(verdict(seq=7), None, now(), catching_up=False).reason == "out_of_order"
 
 
 def test_a_plain_backlog_stays_old_when_the_clock_steps_back_to_match_it(set_skew):
-    door = Door(Pings(), allow_recording=False)
+    door = CameraState(Pings(), allow_recording=False)
     assert door.add(verdict(), None, now(), catching_up=False)
     set_skew(-30)
     assert not door.add(verdict(age=30), None, now(), catching_up=False)
 
 
 def test_a_plain_publisher_is_believed_again_after_both_clocks_step_back(set_skew):
-    door, began = Door(Pings(), allow_recording=False), now()
+    door, began = CameraState(Pings(), allow_recording=False), now()
     door.add(verdict(), None, began, catching_up=False)
     lags = []
     for tick in range(1, 31):
@@ -149,7 +149,7 @@ def test_a_plain_publisher_is_believed_again_after_both_clocks_step_back(set_ske
 
 @pytest.mark.parametrize(("counts", "expected"), [((1, 2, 3), True), ((1, 2, 4), False)])
 def test_a_dropped_message_spoils_a_span(counts, expected):
-    door = Door(pings := Pings(), allow_recording=False)
+    door = CameraState(pings := Pings(), allow_recording=False)
     first = Delivery(0.0, 0.0, {pings.new(): 0.0}, 0, ())
     for step, count in enumerate(counts):
         delivery = replace(first, captured=step / 10, sent=step / 10, count=count)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from liveness.client import protocol
 from liveness.client.protocol import Delivery, FaceVerdict, MalformedError, Picture, Verdict
 
-from support.wire import HOSTILE_NAME, face, plain, verdict
+from support.wire import HOSTILE_NAME, face, plain, verdict, visit
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 numbers = st.floats(-1e12, 1e12)
@@ -23,7 +23,7 @@ faces = st.builds(FaceVerdict, st.integers(), boxes, states, words, numbers, num
 verdicts = st.builds(
     Verdict, names, words, st.integers(), numbers, numbers, states, words,
     st.sampled_from(["camera", "recording", "simulated"]), st.booleans(),
-    st.lists(faces, max_size=3).map(tuple),
+    st.lists(faces, max_size=3).map(tuple), *[st.none() | words] * 3, st.booleans(),
 )  # fmt: skip
 any_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
@@ -31,6 +31,7 @@ any_json = st.recursive(
     max_leaves=5,
 )
 DELIVERY = Delivery(5.0, 5.01, {"ab12": 4.9}, 7, ("door", "yard"))
+ADDED = "visit", "hint", "challenge", "drift"
 FACE = Picture("door", "run", 3, 2, 1, b"rgbRGB", track=4, box=(0, 0, 1, 1))
 
 
@@ -51,6 +52,7 @@ def test_the_wire_has_the_documented_names():
     assert topic.decode("utf-8") == "verdict/entrée"
     assert " ".join(message) == (
         "protocol camera run seq captured_at expires_at state reason origin calibrated faces"
+        " visit hint challenge drift"
     )
     assert " ".join(message["faces"][0]) == "track box state reason score threshold live_bound"
 
@@ -87,6 +89,8 @@ MALFORMED = {
     "unknown state": plain(state="LIVE"),
     "unknown origin": plain(origin="webcam"),
     "terminal escape": plain(reason="\x1b[2J"),
+    "terminal escape in a hint": plain(hint="\x1b[2J"),
+    "numeric visit": plain(visit=1),
     "lone surrogate": plain(run="\ud800"),
     "short box": plain(verdict(faces=[face(box=(1, 2, 3))])),
     "empty delivery": plain(delivery={}),
@@ -99,8 +103,33 @@ def test_malformed_verdicts_are_refused(frames):
         protocol.decode(frames)
 
 
-@pytest.mark.parametrize("field", verdict().to_dict())
-def test_every_field_is_required(field):
+def test_a_message_of_protocol_1_0_is_read():
+    body = {k: v for k, v in verdict().to_dict().items() if k not in ADDED} | {"protocol": "1.0"}
+    read, _ = protocol.decode([b"verdict/door", json.dumps(body).encode()])
+    assert (read.state, read.visit, read.hint, read.challenge) == ("live", None, None, None)
+    assert read.to_dict()["protocol"] == "1.0"
+
+
+@pytest.mark.parametrize(
+    "visit", [visit(), visit(camera=HOSTILE_NAME, scores=None, seconds_to_live=None)]
+)
+def test_visits_survive_the_round_trip(visit):
+    frames = protocol.encode_visit(visit)
+    assert frames[0] == f"visit/{visit.camera}".encode()
+    assert protocol.decode_visit(frames) == visit
+
+
+@seeded
+@given(st.sampled_from(sorted(visit().to_dict())), any_json)
+def test_a_damaged_visit_is_refused_or_read_as_a_sound_one(field, value):
+    body = json.dumps(visit().to_dict() | {field: value}).encode()
+    with suppress(MalformedError):
+        read = protocol.decode_visit([b"visit/door", body])
+        assert protocol.decode_visit(protocol.encode_visit(read)) == read
+
+
+@pytest.mark.parametrize("field", [field for field in verdict().to_dict() if field not in ADDED])
+def test_every_field_of_protocol_1_0_is_required(field):
     body = verdict().to_dict()
     del body[field]
     with pytest.raises(MalformedError):

@@ -2,18 +2,20 @@
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 
 import pytest
 import zmq
 
-from liveness.client.protocol import LIFETIME, FaceVerdict, Verdict
+from liveness.client.protocol import LIFETIME, FaceVerdict, Scores, Verdict, Visit
 from liveness.config.outputs import PicturesConfig
 from liveness.service.publish.publisher import Publisher
 
@@ -35,12 +37,21 @@ def face(track=1, state="live", box=BOX):
     return FaceVerdict(track, box, state, "passed", 1.5, 0.0, 0.5)
 
 
-def verdict(state="live", camera="door", run="run", seq=1, age=0.0, origin="camera", faces=None):
+def verdict(
+    state="live", camera="door", run="run", seq=1, age=0.0, origin="camera", faces=None, **added
+):
     at = wall_time() - age
     if faces is None:
         faces = [] if state in ("no_face", "camera_down") else [face(state=state)]
     reason = "passed" if state == "live" else state
-    return Verdict(camera, run, seq, at, at + LIFETIME, state, reason, origin, False, tuple(faces))
+    fields = camera, run, seq, at, at + LIFETIME, state, reason, origin, False, tuple(faces)
+    return Verdict(*fields, **added)
+
+
+def visit(**changes):
+    scores = Scores(0.2, 1.0, 1.5)
+    usual = Visit("door", "v-1", 1.7e9, 3.0, "live", "passed", scores, 0.8, "abc123", "camera")
+    return replace(usual, **changes)
 
 
 def plain(message=None, **changes):
@@ -168,6 +179,9 @@ class Program:
 
     def __enter__(self):
         self._output = tempfile.NamedTemporaryFile()
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            # A script's `pytest &` ignores Ctrl-C, and the child would inherit that.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = subprocess.Popen(
             self._command, stdout=self._output, stderr=subprocess.STDOUT, **self._options
         )

@@ -14,7 +14,7 @@ allow_recording_option = click.option(
 
 
 def daemon_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Add `daemon`, a `wire.connection.Daemon`, and `camera`."""
+    """Add `daemon`, a `client.connection.Daemon`, and `camera`."""
 
     @click.option("--connect", metavar="ENDPOINT", help="The daemon's socket, if not the default.")
     @click.option("--camera", metavar="NAME", help="The camera's exact name.")

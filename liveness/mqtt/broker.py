@@ -1,100 +1,74 @@
 """The connection to an MQTT broker, which comes back by itself."""
 
 import logging
+import secrets
 import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from liveness.config.mqtt import PASSWORD_VARIABLE, MqttConfig
+from liveness.config.secrets import read_secret
 from liveness.errors import LivenessError
 
 log = logging.getLogger(__name__)
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE = 5
 CONNECT_TIMEOUT = 15.0
 
 
 @dataclass(frozen=True)
-class BrokerConfig:
-    """`url` is mqtt://host[:port], or mqtts:// for TLS."""
+class Credentials:
+    """What the settings' files and the environment hold, read once."""
 
-    url: str
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    ca_file: Path | None = None
+    password: str | None = field(repr=False)
+    tls: ssl.SSLContext | None
 
-    def address(self) -> tuple[str, int, bool]:
-        """Return the host, the port and whether to use TLS. No error repeats the URL."""
-        if "@" in self.url:
-            raise LivenessError("the broker's URL takes no login: use --username, --password-file")
+    @classmethod
+    def read(cls, config: MqttConfig) -> Self:
+        password = read_secret(config.password_file, PASSWORD_VARIABLE)
+        if password and not config.username:
+            raise LivenessError("an MQTT password needs a username")
+        _, _, tls = config.address()
         try:
-            url = urlsplit(self.url)
-            port = url.port or _PORTS[url.scheme]
-        except (ValueError, KeyError):
-            url = urlsplit("")
-        if url.scheme not in _PORTS or not url.hostname or url.path.strip("/") or url.query:
-            raise LivenessError(
-                "the broker's URL must be mqtt://host[:port] or mqtts://host[:port]"
-            )
-        if self.ca_file and url.scheme != "mqtts":
-            raise LivenessError("--ca-file is for TLS, so the broker's URL must begin mqtts://")
-        if self.password is not None and not self.username:
-            raise LivenessError("an MQTT password needs a --username")
-        return url.hostname, port, url.scheme == "mqtts"
-
-
-def read_password(path: Path) -> str:
-    """Return the one line of a password file, without the spaces around it."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            password = file.read(4096).strip()
-    except UnicodeError:
-        password = ""
-    if not password or not password.isprintable():
-        raise LivenessError(f"{path}: expected the password alone, on one line of UTF-8 text")
-    return password
+            return cls(password, ssl.create_default_context(cafile=config.ca_file) if tls else None)
+        except OSError as error:
+            raise LivenessError(f"{config.ca_file}: no PEM certificate: {error}") from error
 
 
 class Broker:
-    """A context manager that keeps `status` at online, with offline as its last will.
+    """A context manager whose last will sets the topic `status` to offline.
 
     A first connection that fails is an error, since it is most likely a mistake in the settings.
     """
 
-    def __init__(self, config: BrokerConfig, status: str) -> None:
+    def __init__(self, config: MqttConfig, credentials: Credentials, status: str) -> None:
         self.connections = 0
         """Rises with each connection, after which the broker may have forgotten everything."""
-        self._host, self._port, tls = config.address()
-        self._status = status
+        self._host, self._port, _ = config.address()
         self._topics: list[str] = []
         self._answered = threading.Event()
         self._refusal = "no answer; does the port expect TLS (mqtts://)?"
-        # A fixed id makes the broker drop a dead connection, whose will could otherwise come late.
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id=status)
+        # Two bridges with one id would throw each other off the broker, turn by turn.
+        client_id = f"liveness{secrets.token_hex(7)}"
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id=client_id)
         client.will_set(status, "offline", qos=1, retain=True)
         client.reconnect_delay_set(min_delay=1, max_delay=4)
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
         if config.username:
-            client.username_pw_set(config.username, config.password)
-        if tls:
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=config.ca_file))
-            except OSError as error:
-                raise LivenessError(f"{config.ca_file}: no PEM certificate: {error}") from error
+            client.username_pw_set(config.username, credentials.password)
+        if credentials.tls:
+            client.tls_set_context(credentials.tls)
 
-    def listen(self, topic: str, on_message: Callable[[bytes], None]) -> None:
-        """Before entering, ask for a topic's new messages. They come in another thread."""
+    def listen(self, topic: str, on_message: Callable[[bytes, bool], None]) -> None:
+        """Before entering, ask for a topic. Another thread gives each payload and retain flag."""
 
         def receive(_client: Client, _data: Any, message: MQTTMessage) -> None:
-            if not message.retain:
-                on_message(bytes(message.payload))
+            on_message(bytes(message.payload), message.retain)
 
         self._topics.append(topic)
         self._client.message_callback_add(topic, receive)
@@ -114,7 +88,6 @@ class Broker:
 
     def __exit__(self, *_: object) -> None:
         self._client.on_disconnect = None
-        self.publish(self._status, "offline", retain=True)
         self._client.disconnect()
         self._client.loop_stop()
 
@@ -131,7 +104,6 @@ class Broker:
         else:
             for topic in self._topics:
                 client.subscribe(topic)
-            client.publish(self._status, "online", retain=True)
             self.connections += 1
             log.info("connected to the broker at %s:%d", self._host, self._port)
         self._answered.set()

@@ -1,15 +1,12 @@
 """The bridge, against a real mosquitto on loopback."""
 
-import getpass
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
 from datetime import datetime
 
 import jinja2
@@ -17,75 +14,20 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paho.mqtt.client import CallbackAPIVersion, Client
 
-from liveness.mqtt.names import NamesConfig, read_claim
-from liveness.mqtt.topics import slug
+from liveness.config.loading import load_config
+from liveness.errors import LivenessError
+from liveness.mqtt.discovery import announcements
+from liveness.mqtt.topics import Topics, slug
 
-from support.daemon import LIVENESS, PATIENCE, free_port, wait_until
-from support.wire import HOSTILE_NAME, Program, Scripted, face, liveness
+from support.daemon import PATIENCE, Daemon, camera_table, free_port, wait_until
+from support.mqtt import MOSQUITTO, NAMES, PERSON, STATE, STATUS, Tap, bridge, mosquitto
+from support.mqtt import port as port
+from support.wire import HOSTILE_NAME, Scripted, face, liveness
 from support.wire import endpoint as endpoint
 
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
-STATUS, STATE, PERSON = (
-    f"liveness/home/{leaf}" for leaf in ("status", "door/state", "door/person")
-)
-NAMES = "frigate/tracked_object_update"
+VISIT = "liveness/home/door/visit"
 PASSWORD = "sésame ouvre#toi"
-
-
-@contextmanager
-def mosquitto(folder, port, more=""):
-    if not MOSQUITTO:
-        pytest.skip("needs mosquitto")
-    (folder / "broker.conf").write_text(
-        f"per_listener_settings true\nuser {getpass.getuser()}\n"
-        f"listener {port} 127.0.0.1\nallow_anonymous true\n{more}"
-    )
-    with Program(MOSQUITTO, "-c", folder / "broker.conf") as broker:
-        broker.wait_for("running")
-        yield broker
-
-
-@pytest.fixture
-def port(tmp_path):
-    with mosquitto(tmp_path, port := free_port()):
-        yield port
-
-
-def bridge(endpoint, url, *options, **popen):
-    url = url if isinstance(url, str) else f"mqtt://127.0.0.1:{url}"
-    arguments = ["mqtt", "--connect", endpoint, "--site", "home", "--broker", url, *options]
-    return Program(*LIVENESS, *arguments, **popen)
-
-
-class Tap:
-    """Collects everything on the broker."""
-
-    def __init__(self, port):
-        self.messages = []
-        self.client = Client(CallbackAPIVersion.VERSION2)
-        self.client.on_connect = lambda client, *_: client.subscribe("#")
-        self.client.on_message = lambda *arguments: self.messages.append(arguments[-1])
-        self.client.connect("127.0.0.1", port)
-
-    def __enter__(self):
-        self.client.loop_start()
-        return self
-
-    def __exit__(self, *_):
-        self.client.disconnect()
-        self.client.loop_stop()
-
-    def on(self, topic):
-        return [m.payload.decode() for m in self.messages[:] if re.fullmatch(topic, m.topic)]
-
-    def wait_for(self, topic, text=""):
-        return wait_until(lambda: next((p for p in self.on(topic) if text in p), None))
-
-    def name(self, name, age=0.0, camera="door", **options):
-        body = {"type": "face", "name": name, "camera": camera, "timestamp": time.time() - age}
-        self.client.publish(NAMES, json.dumps(body), **options).wait_for_publish(PATIENCE)
 
 
 def render(entity, payload, at):
@@ -180,17 +122,22 @@ def test_a_name_is_passed_on_only_for_one_live_track(endpoint, port):
         tap.name("retained", camera="attic", retain=True)
         with bridge(endpoint, port, "--names", NAMES, "--window", 0.5) as running:
             wait_until(lambda: passes('Ada "L" {{ 1 }}'))
-            assert "alone" in held_back(camera="yard")
+            assert "attack" in held_back(camera="yard")
+            assert "score is missing" in held_back(score=None)
+            assert "under 0.9" in held_back(score=0.6)
             assert "no camera" in held_back(camera="doo")
             assert "clocks" in held_back(age=30)
             assert "clocks" in held_back(age=-30)
+            shown = time.time()
             daemon.show("spoof")
             daemon.show("live", faces=[face(track=2)])
-            time.sleep(0.6)
-            assert "alone" in held_back(age=0.6), "a photo, and then one's own face"
+            tap.wait_for(STATE, '"track":2')
+            assert "attack" in held_back(age=time.time() - shown), (
+                "a photo, and then one's own face"
+            )
             wait_until(lambda: passes("second"))
             daemon.show("live", faces=[face(track=2), face(track=3)])
-            assert "alone" in held_back(age=0.1)
+            assert "alone" in held_back()
             assert "attic" not in "".join(running.lines), "a retained name is not even weighed"
     assert "photo" not in "".join(tap.on(PERSON))
 
@@ -265,20 +212,68 @@ def test_names_become_distinct_single_topic_levels(names):
     assert all(re.fullmatch(r"[A-Za-z0-9_-]+", text) for text in slugs)
 
 
+def test_no_two_cameras_share_a_discovery_topic():
+    cameras = ["a", "a_last", "a_needs", "a_attack", "a_last-visit"]
+    topics = [
+        topic
+        for camera in cameras
+        for topic in announcements(Topics("home"), camera, person=True, snapshot=True)
+    ]
+    assert len(set(topics)) == len(topics)
+
+
+def test_the_person_entity_ends_with_the_verdict(endpoint, port):
+    with (
+        Scripted(endpoint) as daemon,
+        Tap(port) as tap,
+        bridge(endpoint, port, "--names", NAMES, "--window", 0.2),
+    ):
+        person = json.loads(tap.wait_for(".*_person/config"))
+        tap.wait_for(STATE, '"live":true')
+        wait_until(lambda: tap.name("ada") or tap.on(PERSON))
+        named = tap.wait_for(person["state_topic"], "ada")
+        expiry = json.loads(named)["expires_at"]
+        assert [render(person, named, expiry + d) for d in (-0.1, 0.1)] == ["ada", "None"]
+        daemon.show("no_face")
+        assert render(person, tap.wait_for(person["state_topic"], "no_face"), 1e9) == "None"
+
+
+def test_the_service_bridges_visits_and_starts_before_its_broker(tmp_path, scene_model):
+    port = free_port()
+    config = camera_table("simulated:print=2,empty=3", model=scene_model, loop=True)
+    config += f'[mqtt]\nbroker = "mqtt://127.0.0.1:{port}"\nsite = "home"\nallow_recording = true\n'
+    with Daemon(config + "snapshots = true\n[audit]\nsnapshots = true\n") as daemon:
+        daemon.wait_for_log("trying again")
+        with mosquitto(tmp_path, port), Tap(port) as tap:
+            visit = json.loads(tap.wait_for(VISIT, '"attack"'))
+            assert tap.wait_for("liveness/home/door/last_visit", visit["visit"])
+            tap.wait_for(STATE, '"attack_attempts":1')
+            pictures = wait_until(lambda: [m for m in tap.messages if m.topic.endswith("snapshot")])
+            assert pictures[0].payload.startswith(b"\xff\xd8")
+            assert daemon.stop() == 0
+            tap.wait_for(STATUS, "offline")
+
+
+def test_snapshots_stay_on_the_host_unless_the_bridge_is_told_too(port, scene_model):
+    config = camera_table("simulated:print=2,empty=3", model=scene_model, loop=True)
+    config += f'[mqtt]\nbroker = "mqtt://127.0.0.1:{port}"\nsite = "home"\nallow_recording = true\n'
+    with Tap(port) as tap, Daemon(config + "[audit]\nsnapshots = true\n") as daemon:
+        tap.wait_for(VISIT, '"attack"')
+        assert list(daemon.state.rglob("*.jpg"))
+    assert not any("snapshot" in m.topic and m.payload for m in tap.messages)
+
+
 @pytest.mark.parametrize(
-    "payload",
+    ("keys", "words"),
     [
-        b"",
-        b"\xff",
-        b'{"x":' + b"[" * 16_000,
-        b'{"camera":"door","name":"ada"}',
-        b'{"camera":"door","name":null,"timestamp":1}',
-        b'{"camera":"door","name":"ada","timestamp":1e999}',
-        b'{"camera":"door","name":"ada","timestamp":1,"score":0.6}',
-        b'{"camera":"door","name":"van","timestamp":1,"type":"lpr"}',
-        b'{"camera":"door","name":"ada","timestamp":1}' + b" " * 20_000,
+        ('broker = "mqtt://door:hunter2@127.0.0.1"', "takes no login"),
+        ('names = "frigate/#"', "without # or \\+"),
+        ("window = 60", "mqtt.window"),
+        ('password = "hunter2"', "did you mean password_file"),
     ],
-    ids=lambda payload: repr(payload[:60]),
 )
-def test_other_messages_on_the_names_topic_are_ignored(payload):
-    assert read_claim(payload, NamesConfig(NAMES, window=1.0, min_score=0.9)) is None
+def test_a_wrong_key_is_named_and_no_password_shown(tmp_path, keys, words):
+    (path := tmp_path / "service.toml").write_text(f"[mqtt]\n{keys}\n")
+    with pytest.raises(LivenessError, match=words) as refusal:
+        load_config(path)
+    assert "hunter2" not in str(refusal.value)

@@ -132,7 +132,7 @@ class NameGate:
         """
         if self._passed and self._objection(self._passed):
             self._passed = None
-        settled = []
+        settled: list[tuple[Claim, str | None]] = []
         for _ in range(len(self._waiting)):
             claim = self._waiting.popleft()
             # A frame from after the arrival is needed, so that a recogniser whose clock is behind

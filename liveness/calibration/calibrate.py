@@ -119,7 +119,7 @@ class _Trial:
         contents, notes = self.contents, self.contents.notes
         assert notes
         site = self.frames(score_all(contents.classifier.ensemble, self.refit.site.vectors))
-        # The svm has seen its own takes, so they count as they did when they were left out.
+        # The SVM has seen its own takes, so they count as they did when they were left out.
         kept = {take.id: note for take, note in zip(contents.takes, notes.takes, strict=True)}
         for group, take in enumerate(self.takes, SITE_GROUPS_FROM):
             if take.id in kept:

@@ -35,7 +35,7 @@ _OWN_OPTIONS = {
     type=Number(0.1, 1000),
     help="Rate of own recordings that are folders of frames.  [default: 30]",
 )
-@click.option("--all-cues", is_flag=True, help="liveness: do not choose among the cues.")
+@click.option("--all-cues", is_flag=True, help="liveness: use every descriptor; choose none.")
 @click.option("--sweep", is_flag=True, help="mblbp: every configuration, in every scenario.")
 @choice("--folds", ("person", "frame"), "person", "mblbp: how development folds are cut.")
 @choice("--landmarks", (5, 68), 5, "mblbp: 68 needs a model barred from commercial use.")

@@ -19,8 +19,8 @@ ATTEMPT_SECONDS = 2.0
 SHORTEST_ATTEMPT = 1.0
 _ROUNDING = 1e-6
 _SOURCES = (
-    *(f"{package}/*.py" for package in ("detection", "features", "model", "verdict")),
-    *("pipeline.py", "checker.py", "evaluation/recordings.py"),
+    *("detection/*.py", "features/*.py", "model/*.py", "verdict/*.py"),
+    *("capture/recording.py", "pipeline.py", "checker.py", "evaluation/recordings.py"),
 )
 
 

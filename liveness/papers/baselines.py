@@ -5,13 +5,16 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
-from sklearn.linear_model import RidgeClassifier
 
 from liveness.errors import LivenessError
 from liveness.features.image_quality import MEASURES, References
 from liveness.images import Array, Image
 from liveness.model.cascade import GRID, CascadeClassifier, lbp_windows
+from liveness.papers.extra import papers_extra
+
+with papers_extra():
+    from scipy.spatial.distance import cdist
+    from sklearn.linear_model import RidgeClassifier
 
 _ORIENTATIONS = 9
 _CLIP, _EPSILON = 0.2, 1e-5

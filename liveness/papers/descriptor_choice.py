@@ -7,9 +7,13 @@ import msgspec
 import numpy as np
 
 from liveness.images import Array
-from liveness.papers.exact_svm import ExactSvm
+from liveness.model.rbf import Member
+from liveness.model.svm import Anchors
+from liveness.papers.folds import require_both_classes
 from liveness.training.feature_config import CORE
+from liveness.training.fit import GAMMA, PENALTY
 from liveness.training.samples import Samples, Sampling
+from liveness.training.solver import SUPPORT_VECTORS, Solver
 from liveness.training.takes import Take
 
 
@@ -30,8 +34,8 @@ def choose_descriptors(takes: Sequence[Take], samples: Samples, sampling: Sampli
     """Add descriptors to the core while that separates the classes better on left-out sessions.
 
     Their varied copies are scored too, since two sessions show little of how a third may differ.
-    That is done with and without augmentation, and the better of both is returned. The veto keeps
-    its descriptors.
+    That is done with and without augmentation, and the better of both is returned. The face-only
+    classifier keeps its descriptors.
     """
     feature_config = sampling.feature_config
     families = np.split(samples.features, np.cumsum(feature_config.sizes())[:-1], axis=1)
@@ -44,14 +48,11 @@ def choose_descriptors(takes: Sequence[Take], samples: Samples, sampling: Sampli
     tested = samples.views != "printed"
 
     def trial(descriptors: tuple[int, ...], augment: bool) -> _Trial:
-        features, scores = (
-            np.hstack([scaled[descriptor] for descriptor in descriptors]),
-            np.zeros(len(sessions)),
-        )
+        features = np.hstack([scaled[index] for index in descriptors])
+        scores = np.zeros(len(sessions))
         for session in np.unique(sessions):
             known, held = (sessions != session) & (samples.real | augment), sessions == session
-            svm = ExactSvm(features[known], samples.live[known], pca=False)
-            scores[held & tested] = svm(features[held & tested])
+            scores[held & tested] = _fit_and_score(features, samples, known, held & tested)
         return _Trial(descriptors, augment, separation(scores[tested], samples.live[tested]))
 
     def grown(start: _Trial) -> _Trial:
@@ -79,6 +80,19 @@ def choose_descriptors(takes: Sequence[Take], samples: Samples, sampling: Sampli
     ]
     chosen = msgspec.structs.replace(feature_config, descriptors=tuple(descriptors))
     return replace(sampling, feature_config=chosen, augment=best.augment)
+
+
+def _fit_and_score(features: Array, samples: Samples, known: Array, held: Array) -> Array:
+    """Fit the product's SVM to the `known` rows, with classes weighing alike, and score `held`."""
+    live = samples.live[known]
+    require_both_classes(live, "a session")
+    spread = max(features[known].var(axis=0).sum(), 1e-6) ** 0.5
+    vectors = ((features - features[known].mean(axis=0)) / spread).astype(np.float32)
+    weights = 0.5 / np.where(live, live.sum(), (~live).sum())
+    kinds, groups, opinions = samples.kinds[known], samples.takes[known], samples.opinions[known]
+    anchors = Anchors(vectors[known], kinds, groups, weights, opinions)
+    solver = Solver(anchors, Member(GAMMA), PENALTY, SUPPORT_VECTORS[0])
+    return solver.svm(np.ones_like(live))(vectors[held])
 
 
 def separation(scores: Array, live: Array) -> float:

@@ -1,14 +1,17 @@
 """PCA to a share of the variance and the textbook RBF SVM, as the MB-LBP paper has them."""
 
 import numpy as np
-import scipy.linalg
-from sklearn.svm import SVC
 
 from liveness.errors import LivenessError
 from liveness.images import Array
 from liveness.model.rbf import Member, RbfSvm
 from liveness.model.svm import STORED, Projection
+from liveness.papers.extra import papers_extra
 from liveness.papers.folds import require_both_classes
+
+with papers_extra():
+    import scipy.linalg
+    from sklearn.svm import SVC
 
 VARIANCE = 0.95
 PENALTY = 1.0

@@ -23,7 +23,7 @@ from liveness.training.takes import Take
 Describe = Callable[[Frame, Pose], Array]
 Poses = dict[int, Pose | None]
 _TRACKED_FPS = 100
-"""The tracker's clock. Nobody walks into a take, so it may look for newcomers seldom."""
+"""The tracker's clock. Nobody walks into a take, so it need seldom search for newcomers."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from liveness.training.jobs import code_stamp, file_stamp, progress, remembered
 
 _MOST_ANCHORS = 2000
 _CHUNK = 4096
-_SOURCES = ("detection/*.py", "features/*.py", "papers/*.py", "training/[fm]*.py")
+_SOURCES = ("detection/*.py", "features/*.py", "model/*.py", "papers/*.py", "training/[fm]*.py")
 _VARIANTS = list(itertools.product((True, False), (False, True)))
 """Whether the patterns are uniform, and whether there is PCA."""
 

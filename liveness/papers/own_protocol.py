@@ -70,7 +70,7 @@ def evaluate(
         ]
         choices.append({"cues": descriptors, "augmented": sampling.augment})
         rows.append(["yes" if sampling.augment else "no", ", ".join(descriptors)])
-    table = Table("FeatureConfig of each split", ["augmented", "cues"], rows)
+    table = Table("Descriptors of each split", ["augmented", "descriptors"], rows)
     return pooled(f"liveness on {experiment.name}", parts, {"recipes": choices}, [table])
 
 

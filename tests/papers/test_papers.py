@@ -159,11 +159,11 @@ def test_pca_and_svm_agree_with_scikit_learn(shape):
     features = (noise + live[:, None]).astype(np.float32)
     svm, pca = ExactSvm(features, live, pca=True), PCA(0.95).fit(features)
     assert len(svm.projection.axes) == pca.n_components_
-    vectors, svm = pca.transform(features), SVC(gamma=1 / features.var(axis=0).sum())
-    expected = svm.fit(vectors, live).decision_function(pca.transform(features + 0.5))
+    vectors, theirs = pca.transform(features), SVC(gamma=1 / features.var(axis=0).sum())
+    expected = theirs.fit(vectors, live).decision_function(pca.transform(features + 0.5))
     assert svm(features + 0.5) == pytest.approx(expected, abs=0.01)
     held = np.arange(shape[0]) < 10
-    expected = svm.fit(vectors[~held], live[~held]).decision_function(vectors[held])
+    expected = theirs.fit(vectors[~held], live[~held]).decision_function(vectors[held])
     assert svm.left_out_scores(held)[held] == pytest.approx(expected, abs=0.01)
 
 

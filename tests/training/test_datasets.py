@@ -126,8 +126,8 @@ def test_oulu_follows_its_lists(tmp_path):
     hardest = dataset.scenarios["protocol-4"][1]
     assert {take.name: take.kind for take in hardest.test} == {
         "2_3_36_1": "live",
-        "2_3_36_3": "print 2",
-        "2_3_36_5": "replay 2",
+        "2_3_36_3": "print",
+        "2_3_36_5": "replay",
     }
     assert counts(hardest.train) == counts(hardest.dev) == (10, 20)
     assert len(load_takes(tmp_path)) == 3 * 90

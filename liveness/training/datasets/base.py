@@ -34,6 +34,8 @@ class Dataset:
     """The first is the default. A scenario of several splits is reported as their mean."""
     every: float | None = None
     """Seconds between the frames that are used, or None for all."""
+    by_video: bool = False
+    """Whether its published APCER and BPCER count whole videos."""
 
     def scenario(self, name: str | None) -> tuple[str, list[Split]]:
         name = name or next(iter(self.scenarios))

@@ -10,7 +10,8 @@ from liveness.training.takes import LIVE, Take
 NAME = "OULU-NPU"
 _PARTS = ("Train", "Dev", "Test")
 MARKS = tuple(f"{part}_files" for part in _PARTS)
-_KINDS = {"1": LIVE, "2": "print 1", "3": "print 2", "4": "replay 1", "5": "replay 2"}
+_KINDS = {"1": LIVE, "2": "print", "3": "print", "4": "replay", "5": "replay"}
+"""By a clip's type. Published figures pool the two printers, and the two displays."""
 _LINE = re.compile(r"[+-]?\d+,(?P<name>[1-6]_(?P<session>[1-3])_(?P<person>\d\d)_(?P<type>[1-5]))")
 _EACH_PHONE = tuple(f"_{phone}" for phone in range(1, 7))
 _LIST_ENDINGS = {1: ("",), 2: ("",), 3: _EACH_PHONE, 4: _EACH_PHONE}
@@ -30,7 +31,7 @@ def load(root: Path) -> Dataset:
         )
     )
     require(NAME, (take.files[0] for take in whole.takes))
-    return Dataset(NAME, whole, scenarios, every=0.125)
+    return Dataset(NAME, whole, scenarios, every=0.125, by_video=True)
 
 
 def _split(root: Path, protocol: int, ending: str) -> Split:

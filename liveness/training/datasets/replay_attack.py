@@ -11,8 +11,9 @@ from liveness.training.datasets.base import Dataset, Split, require
 from liveness.training.takes import LIVE, Take
 
 NAME = "Replay-Attack"
-MARKS = ("train/real", "devel/real", "test/real", "train/attack/hand", "train/attack/fixed")
 _PEOPLE = {"train": 15, "devel": 15, "test": 20}
+MARKS = (*(f"{group}/real/client*_session*" for group in _PEOPLE), "train/attack/hand/attack_*")
+"""Clips, since own recordings too may lie in folders named `train/real`."""
 _SUPPORTS = ("hand", "fixed")
 _FOLDERS = ("real", *(f"attack/{support}" for support in _SUPPORTS))
 _PRINT = "print photo"

@@ -28,6 +28,8 @@ class Outcome:
     objections: list[str]
     candidate: Model
     only_stricter: bool
+    leaking: Side | None = None
+    """The fit before its bounds were raised, if an objection gives figures of that."""
 
     def model(self) -> Model:
         if self.objections:
@@ -71,16 +73,17 @@ def calibrate(
     bounds = raised(raised(natural, site, before.site_shares), anchors, before.anchor_shares)
     after = Side(site, bounds, anchors.shares(bounds))
     objections = comparison.harms(before, after, max_apcer is not None)
-    if objections and (
-        leaks := comparison.leaks(before, Side(site, natural, anchors.shares(natural)))
-    ):
+    unraised, leaking = Side(site, natural, anchors.shares(natural)), None
+    if objections and (leaks := comparison.leaks(before, unraised)):
+        leaking = unraised
         objections = [
             f"attacks would pass more often: {', '.join(leaks)}",
             f"with bounds that stop that, {objections[0]}",
             *objections[1:],
         ]
     model = trial.model(after, max_apcer)
-    return Outcome(takes, before, after, extends, objections, model, trial.refit.only_stricter)
+    only_stricter = trial.refit.only_stricter
+    return Outcome(takes, before, after, extends, objections, model, only_stricter, leaking)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from liveness.calibration.bounds import Scored
 from liveness.calibration.contents import Shares
 from liveness.calibration.footage import Footage
 from liveness.errors import LivenessError
+from liveness.evaluation.intervals import in_percent
 from liveness.images import Array
 from liveness.model.base import Bounds
 from liveness.training import metrics
@@ -21,6 +22,7 @@ _HTER_NOISE = 0.005
 _MORE_KEPT_OUT = 0.1
 """How much more of the live frames may be lost where the HTER says nothing about them."""
 _FEWEST_LET_IN = 0.2
+_BOUNDS = "threshold", "live bound"
 
 
 class Refusal(LivenessError):
@@ -28,6 +30,7 @@ class Refusal(LivenessError):
 
     def __init__(self, *reasons: str) -> None:
         super().__init__(f"not calibrated: {'; '.join(reasons)}")
+        self.reasons = reasons
 
 
 @dataclass(frozen=True)
@@ -73,17 +76,19 @@ def harms(before: Side, after: Side, tightened: bool) -> list[str]:
     found = []
     old, new = before.hter(before.bounds.threshold), after.hter(after.bounds.threshold)
     if new > old + _HTER_NOISE:
-        found.append(f"the result is worse: HTER goes from {old:.1%} to {new:.1%}")
+        found.append(f"the result is worse: HTER goes from {in_percent(old)} to {in_percent(new)}")
     old, new = before.site_shares[LIVE][1], after.site_shares[LIVE][1]
     cost = after.hter(after.bounds.live_bound) - before.hter(before.bounds.live_bound)
     if new < min(old, _FEWEST_LET_IN) or (cost > _MORE_KEPT_OUT / 2 and not tightened):
         found.append(
-            f"the result is worse: {new:.0%} of live frames reach the live bound, not {old:.0%}"
+            "the result is worse: live frames rejected at the live bound go from"
+            f" {in_percent(1 - old)} to {in_percent(1 - new)}"
         )
     old, new = 1 - before.anchor_shares[LIVE][0], 1 - after.anchor_shares[LIVE][0]
     if new > old + _MORE_KEPT_OUT:
         found.append(
-            f"unrecorded people would be rejected in {new:.0%} of frames, up from {old:.0%}"
+            "unrecorded people would lose: the anchors' live frames rejected at the threshold go"
+            f" from {in_percent(old)} to {in_percent(new)}"
         )
     return found
 
@@ -91,7 +96,8 @@ def harms(before: Side, after: Side, tightened: bool) -> list[str]:
 def leaks(before: Side, after: Side) -> list[str]:
     """Name the kinds of attack that reach either bound more often."""
     return [
-        f"{kind} {where} ({old[kind][bound]:.1%} to {new[kind][bound]:.1%})"
+        f"{kind} {where} ({in_percent(old[kind][bound])} to {in_percent(new[kind][bound])}"
+        f" at the {_BOUNDS[bound]})"
         for where, old, new in (
             ("in the takes", before.site_shares, after.site_shares),
             ("among the anchors", before.anchor_shares, after.anchor_shares),

@@ -1,6 +1,6 @@
-"""An outcome as tables, and as the HTML report."""
+"""A calibration's report, for the terminal and as HTML: its opening, then tables and plots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,39 +8,41 @@ import numpy as np
 from liveness.calibration.calibrate import Outcome
 from liveness.calibration.comparison import Side
 from liveness.calibration.footage import Footage
-from liveness.evaluation.intervals import mean_rate
+from liveness.evaluation.intervals import in_percent, mean_rate
+from liveness.evaluation.opening import Opening
+from liveness.evaluation.plots import det_curves, histograms
+from liveness.evaluation.report import Section, write_report
 from liveness.evaluation.scores import Scores
 from liveness.evaluation.tables import Table
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.training.takes import LIVE, Take
 
+_TERMS = (
+    "A frame under the threshold counts as an attack. The door opens only for frames that reach"
+    " the live bound, which is higher. HTER is the mean of attacks accepted and live rejected."
+    " The anchors are samples of the other cameras and people that the model was trained on."
+)
 _CAVEAT = (
-    "Each take was scored by a fit that left it out. The bounds were set on those same scores,\n"
-    "and takes of one sitting are alike, so expect more errors on other days."
-)
-_ONLY_STRICTER = (
-    "Only prints were recorded, so this calibration only makes the door stricter.\n"
-    "Add takes of a phone or tablet to have it let live people in more often, too."
+    "Each take was scored by a fit that left it out. The bounds were set on those same scores,"
+    " and takes of one sitting are alike, so expect more errors on other days."
 )
 
 
-def as_text(outcome: Outcome) -> str:
-    return "\n\n".join([*map(str, _tables(outcome)), _remarks(outcome)])
+def as_text(opening: Opening, outcome: Outcome) -> str:
+    return "\n\n".join(map(str, [opening, *_tables(outcome), _CAVEAT]))
 
 
-def write_html(outcome: Outcome, camera: str, path: Path) -> None:
-    from liveness.evaluation.report import write_report  # Matplotlib is slow to load
-
-    takes = [Take(camera, take.kind, take.name, ()) for take in outcome.takes]
-    runs = {}
-    for name, side in (("before", outcome.before), ("after", outcome.after)):
-        take = side.site.samples.groups - SITE_GROUPS_FROM
-        frame = np.arange(len(take))
-        runs[name] = Scores(takes, take, frame, side.site.scores, side.bounds.threshold)
-    remarks = [[f"Refused: {reason}"] for reason in outcome.objections] or [["Accepted."]]
-    remarks += [[line] for line in _remarks(outcome).splitlines()]
-    tables = [Table("Result", [], remarks), *_tables(outcome)]
-    write_report(path, f"Calibration of {camera}", runs, tables)
+def write_html(path: Path, camera: str, opening: Opening, outcome: Outcome | None) -> None:
+    """There is no `outcome` if the takes were refused before any fit."""
+    sections = []
+    if outcome:
+        sides = {"before": outcome.before, "after": outcome.after}
+        runs = {name: _scores(side, outcome.takes, camera) for name, side in sides.items()}
+        sections = [
+            Section("Figures", [_TERMS, *_tables(outcome), _CAVEAT, det_curves(runs)]),
+            *(Section(f"Scores {name}", [histograms(scores)]) for name, scores in runs.items()),
+        ]
+    write_report(path, f"Calibration of {camera}", opening, sections)
 
 
 def listing(takes: Sequence[Footage]) -> Table:
@@ -48,23 +50,31 @@ def listing(takes: Sequence[Footage]) -> Table:
     return Table("Takes", ["id", "label", "frames", "recorded", "name"], rows)
 
 
-def _remarks(outcome: Outcome) -> str:
-    return f"{_CAVEAT}\n{_ONLY_STRICTER}" if outcome.only_stricter else _CAVEAT
+def _scores(side: Side, footage: Sequence[Footage], camera: str) -> Scores:
+    takes = [Take(camera, take.kind, take.name, ()) for take in footage]
+    take = side.site.samples.groups - SITE_GROUPS_FROM
+    return Scores(takes, take, np.arange(len(take)), side.site.scores, side.bounds.threshold)
 
 
 def _tables(outcome: Outcome) -> list[Table]:
-    sides = outcome.before, outcome.after
-    columns = ["before" if outcome.extends else "before (no calibration)", "after"]
+    """Every figure that a refusal gives is in one of these."""
+    sides = {"before" if outcome.extends else "before (no calibration)": outcome.before}
+    if outcome.leaking:
+        sides |= {"after": outcome.leaking, "after, with bounds that stop that": outcome.after}
+    else:
+        sides |= {"after": outcome.after}
 
-    def side_by_side(title: str, cells: list[dict[str, str]]) -> Table:
+    def table(title: str, cells_of: Callable[[Side], dict[str, str]]) -> Table:
+        cells = [cells_of(side) for side in sides.values()]
         rows = [[name, *(each[name] for each in cells)] for name in cells[0]]
-        return Table(title, ["", *columns], rows)
+        return Table(title, ["", *sides], rows)
 
     return [
-        side_by_side("Wrong frames in each take", [_by_take(s, outcome.takes) for s in sides]),
-        side_by_side("The model's anchors, by left-out camera", [_anchors(s) for s in sides]),
-        side_by_side("Frames at the threshold (95% interval)", [_errors(s, False) for s in sides]),
-        side_by_side("Frames at the live bound (95% interval)", [_errors(s, True) for s in sides]),
+        table("Frames at the live bound (95% interval)", lambda side: _errors(side, True)),
+        table("Frames at the threshold (95% interval)", lambda side: _errors(side, False)),
+        table("The anchors at the live bound", lambda side: _anchors(side, True)),
+        table("The anchors at the threshold", lambda side: _anchors(side, False)),
+        table("Wrong frames in each take, at the threshold", lambda s: _by_take(s, outcome.takes)),
     ]
 
 
@@ -84,12 +94,12 @@ def _errors(side: Side, strict: bool) -> dict[str, str]:
     return cells | {"bound": f"{bound:.3f}"}
 
 
-def _anchors(side: Side) -> dict[str, str]:
-    shares = side.anchor_shares
+def _anchors(side: Side, strict: bool) -> dict[str, str]:
+    shares = {kind: pair[strict] for kind, pair in side.anchor_shares.items()}
     cells = {
-        f"{kind} accepted": f"{shares[kind][0]:.1%}" for kind in sorted(shares.keys() - {LIVE})
+        f"{kind} accepted": in_percent(shares[kind]) for kind in sorted(shares.keys() - {LIVE})
     }
-    return cells | {"live rejected": f"{1 - shares[LIVE][0]:.1%}"}
+    return cells | {"live rejected": in_percent(1 - shares[LIVE])}
 
 
 def _by_take(side: Side, takes: Sequence[Footage]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """`liveness evaluate`."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,15 @@ _OWN_OPTIONS = {
     "iqa-ovlbp": ("measure",),
     "liveness": ("all_cues",),
 }
+_ATTEMPTS = (
+    "An attempt is a short piece of a take, judged from fresh state by all of the daemon's rules."
+    " Intervals come from resampling whole takes, so few takes give wide ones."
+)
+_FRAMES = (
+    "Each frame is scored alone, and one with no face counts as rejected. APCER is the share of"
+    " one kind of attack that is accepted, and BPCER that of live faces rejected; ACER is their"
+    " mean. HTER is the same mean with all attacks pooled."
+)
 
 
 @click.command("evaluate")
@@ -54,6 +64,7 @@ def command(data: Path, method: str | None, **options: Any) -> None:
         refuse(["second_opinion"], f"is no part of --method {method}")
     if options["sweep"]:
         refuse([*MBLBP_OPTIONS, "scores"], "cannot go with --sweep")
+    _refuse_overwriting(options)
 
     from liveness.papers.experiment import Experiment
     from liveness.papers.regions68 import LICENCE
@@ -66,6 +77,17 @@ def command(data: Path, method: str | None, **options: Any) -> None:
         _sweep(experiment, options)
     else:
         _show(_run(experiment, method, options), options)
+
+
+def _refuse_overwriting(options: dict[str, Any]) -> None:
+    named = ("report", "scores", "model", "detector", "second_opinion")
+    files = {name: options[name].resolve() for name in named if options[name]}
+    for (output, path), (other, same) in itertools.combinations(files.items(), 2):
+        if path == same and output in ("report", "scores"):
+            raise click.UsageError(
+                f"--{output} and --{other.replace('_', '-')} name the same file, so one would"
+                " overwrite the other; give each its own"
+            )
 
 
 def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) -> "Result":
@@ -84,45 +106,54 @@ def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) 
         return own_protocol.evaluate(experiment, options["second_opinion"], options["all_cues"])
 
     from liveness.evaluation.recordings import score_takes
-    from liveness.papers.experiment import Result
     from liveness.pipeline import ModelFiles
 
     files = ModelFiles(options["model"], experiment.detector, options["second_opinion"])
     scores, used = score_takes(experiment.test_takes, files, experiment.selection, experiment.jobs)
-    return Result(f"{experiment.name}: {used}", scores)
+    return experiment.measured(f"Evaluation of {experiment.name}: {used}", scores)
 
 
 def _show(result: "Result", options: dict[str, Any]) -> None:
     import msgspec
 
+    from liveness.evaluation.findings import findings
+    from liveness.evaluation.plots import det_curves, histograms
+    from liveness.evaluation.report import Section, write_report
     from liveness.evaluation.scores import write_csv
     from liveness.evaluation.summary import summarise
-    from liveness.evaluation.tables import summary_tables
+    from liveness.evaluation.tables import attempt_tables, frame_tables
 
-    summary = summarise(result.scores)
+    scores = result.scores
+    summary = summarise(scores, result.videos)
+    opening = findings(scores, summary)
+    attempts, frames = attempt_tables(summary), [*result.tables, *frame_tables(summary)]
+    if options["scores"]:
+        write_csv(scores, options["scores"])
+    if options["report"]:
+        sections = [
+            *([Section("Attempts", [_ATTEMPTS, *attempts])] if attempts else []),
+            Section("Frames", [_FRAMES, *frames]),
+            Section("Scores", [histograms(scores), det_curves({"all frames": scores})]),
+        ]
+        write_report(options["report"], result.title, opening, sections)
     if options["as_json"]:
         click.echo(json.dumps({**msgspec.to_builtins(summary), **result.details}))
     else:
-        _print(result.title, *result.tables, *summary_tables(summary))
-    if options["scores"]:
-        write_csv(result.scores, options["scores"])
-    if options["report"]:
-        from liveness.evaluation.report import write_report
-
-        write_report(options["report"], result.title, {"Test": result.scores}, result.tables)
+        _print(opening, result.title, *attempts, *frames)
 
 
 def _sweep(experiment: "Experiment", options: dict[str, Any]) -> None:
-    from liveness.evaluation.report import write_report
-    from liveness.papers.mblbp_protocol import sweep
+    from liveness.evaluation.report import Section, write_report
+    from liveness.papers.mblbp_protocol import sweep, sweep_findings
 
     rows, tables = sweep(experiment, options["landmarks"])
+    opening = sweep_findings(rows)
+    if options["report"]:
+        write_report(options["report"], "Regional MB-LBP", opening, [Section("Frames", tables)])
     if options["as_json"]:
         click.echo("\n".join(map(json.dumps, rows)))
     else:
-        _print(*tables)
-    if options["report"]:
-        write_report(options["report"], "Regional MB-LBP", {}, tables)
+        _print(opening, *tables)
 
 
 def _print(*parts: object) -> None:

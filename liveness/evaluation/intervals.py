@@ -21,9 +21,15 @@ class Rate(msgspec.Struct, frozen=True):
     count: int
     """The frames or attempts that it is a share of."""
     takes: int
+    wrong: int
 
     def __str__(self) -> str:
-        return f"{self.value:.1%} ({100 * self.low:.1f}-{100 * self.high:.1f})"
+        return f"{in_percent(self.value)} ({100 * self.low:.1f}-{100 * self.high:.1f})"
+
+
+def in_percent(share: float) -> str:
+    """Show a share alike however it was summed, even midway between two tenths of a per cent."""
+    return f"{abs(round(float(share), 9)):.1%}"
 
 
 def rate(wrong: Array, take: Array) -> Rate | None:
@@ -40,7 +46,8 @@ def mean_rate(*classes: tuple[Array, Array]) -> Rate | None:
     draws = np.mean([_resampled(wrong, take, rng) for wrong, take in classes], axis=0)
     low, high = np.quantile(draws, _TAILS).tolist()
     count, takes = (sum(len(f(take)) for _, take in classes) for f in (np.ravel, np.unique))
-    return Rate(value, min(low, value), max(high, value), count, takes)
+    errors = sum(int(wrong.sum()) for wrong, _ in classes)
+    return Rate(value, min(low, value), max(high, value), count, takes, errors)
 
 
 def _resampled(wrong: Array, take: Array, rng: np.random.Generator) -> Array:

@@ -1,6 +1,7 @@
 """Takes through a model as it is: each frame as `score` sees it, each attempt as `replay` does."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -35,8 +36,8 @@ def score_takes(
     used = (files.model or shipped_model_path(), files.detector, files.second_opinion)
     version = repr([pipeline.description, code_stamp(*_SOURCES), *map(file_stamp, used)])
     calls = [(t, n, files, version) for t, n in zip(takes, selection.numbers(takes), strict=True)]
-    scored, passed = zip(*in_parallel(_job, calls, "takes", jobs), strict=True)
-    indices = np.arange(len(takes))
+    scored, refusals = zip(*in_parallel(_job, calls, "takes", jobs), strict=True)
+    indices, reasons = np.arange(len(takes)), [reason for each in refusals for reason in each]
     scores = Scores(
         takes,
         np.repeat(indices, [len(each) for each in scored]),
@@ -44,24 +45,29 @@ def score_takes(
         np.array([score for each in scored for score in each.values()]),
         pipeline.bounds.threshold,
         Outcomes(
-            np.repeat(indices, [len(each) for each in passed]),
-            np.array([outcome for each in passed for outcome in each], bool),
+            np.repeat(indices, [len(each) for each in refusals]),
+            np.array([not reason for reason in reasons], bool),
+            reasons,
         ),
     )
     return scores, pipeline.description
 
 
-def attempts(pipeline: Pipeline, take: Take) -> list[bool]:
-    """Cut a take into attempts, and say of each whether it ever turns `live` from fresh state."""
-    passed, seconds = [], 0.0
+def attempts(pipeline: Pipeline, take: Take) -> list[str]:
+    """Cut a take into attempts, and replay each from fresh state.
+
+    Returns "" for each that ever turns `live`, and for the others the reason given most often.
+    """
+    refusals, seconds = [], 0.0
     for piece, frames in itertools.groupby(take.frames(), _piece):
-        states = set()
+        opened, reasons = False, Counter[str]()
         for frame, _, decision in replay(pipeline, frames):
-            states.add(decision.state)
+            opened |= decision.state == "live"
+            reasons[decision.reason] += 1
             interval = frame.time / max(frame.number, 1)
             seconds = frame.time + interval - piece * ATTEMPT_SECONDS
-        passed.append("live" in states)
-    return passed if seconds + _ROUNDING >= SHORTEST_ATTEMPT else passed[:-1]
+        refusals.append("" if opened else reasons.most_common(1)[0][0])
+    return refusals if seconds + _ROUNDING >= SHORTEST_ATTEMPT else refusals[:-1]
 
 
 def _piece(frame: RecordedFrame) -> int:
@@ -70,13 +76,13 @@ def _piece(frame: RecordedFrame) -> int:
 
 def _job(
     take: Take, numbers: list[int] | None, files: ModelFiles, version: str
-) -> tuple[dict[int, float], list[bool]]:
+) -> tuple[dict[int, float], list[str]]:
     return cached(_measure, take.stamp(), take, numbers, files, version)
 
 
 def _measure(
     take: Take, numbers: list[int] | None, files: ModelFiles, version: str
-) -> tuple[dict[int, float], list[bool]]:
+) -> tuple[dict[int, float], list[str]]:
     pipeline, scores = _pipeline(files, version), {}
     for frame in take.frames(numbers):
         faces = see_alone(pipeline, frame.image).faces

@@ -24,6 +24,8 @@ class Outcomes:
     take: Array
     """Indices into the list of takes."""
     accepted: Array
+    reasons: Sequence[str] = ()
+    """Of attempts: the reason code that was given most often, or "" for one that was accepted."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Scores:
     """Of the largest face, or NO_FACE, which is a rejection."""
     threshold: Array | float
     attempts: Outcomes | None = None
+    """None if the takes were not replayed."""
+    video_threshold: float | None = None
+    """For a whole video's mean score, if a development set gives one apart from the frames'."""
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
@@ -45,6 +50,13 @@ class Scores:
         columns = [(p.take, p.frame, p.score, p.thresholds) for p in parts]
         take, frame, score, threshold = map(np.concatenate, zip(*columns, strict=True))
         return cls(parts[0].takes, take, frame, score, threshold)
+
+    def frames_of(self, takes: Sequence[Take]) -> "Scores":
+        """Keep the frames of some takes, and no attempts."""
+        wanted = set(takes)
+        rows = np.array([take in wanted for take in self.takes])[self.take]
+        take, frame, score = self.take[rows], self.frame[rows], self.score[rows]
+        return Scores(self.takes, take, frame, score, self.thresholds[rows])
 
     @property
     def live(self) -> Array:

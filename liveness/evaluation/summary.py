@@ -9,6 +9,7 @@ import numpy as np
 from liveness.capture.recording import natural_order
 from liveness.evaluation.intervals import Rate, mean_rate, rate
 from liveness.evaluation.scores import NO_FACE, Outcomes, Scores
+from liveness.evaluation.videos import VideoErrors
 from liveness.images import Array
 from liveness.training import metrics
 from liveness.training.takes import Take
@@ -30,7 +31,10 @@ class Group(msgspec.Struct, frozen=True):
 
 
 class Summary(msgspec.Struct, frozen=True):
-    """The plain figures are shares of frames, in the terms of ISO/IEC 30107-3."""
+    """The plain figures are shares of frames, in the terms of ISO/IEC 30107-3.
+
+    Where there are `videos`, APCER, BPCER and ACER are theirs.
+    """
 
     hter: float | None
     """With all attacks pooled."""
@@ -48,9 +52,12 @@ class Summary(msgspec.Struct, frozen=True):
     kinds: list[Group]
     """Attack kinds, worst first."""
     people: list[Group]
+    short_takes: list[str]
+    """Those that gave no attempt."""
+    videos: VideoErrors | None
 
 
-def summarise(scores: Scores) -> Summary:
+def summarise(scores: Scores, videos: VideoErrors | None = None) -> Summary:
     margin, live = scores.margin, scores.live
     (overall,) = _groups(scores, lambda _: "all")
     cameras = _groups(scores, lambda take: take.camera)
@@ -58,6 +65,8 @@ def summarise(scores: Scores) -> Summary:
     kinds.sort(key=lambda kind: -(_value(kind.frames.attacks_accepted) or 0))
     apcer = _value(kinds[0].frames.attacks_accepted) if kinds else None
     bpcer = _value(overall.frames.live_rejected)
+    if videos:
+        apcer, bpcer = videos.apcer, videos.bpcer
     by_camera = [camera.frames.hter.value for camera in cameras if camera.frames.hter]
     ranked = overall.frames.hter is not None and (scores.score != NO_FACE).any()
     return Summary(
@@ -74,7 +83,16 @@ def summarise(scores: Scores) -> Summary:
         cameras=cameras,
         kinds=kinds,
         people=_groups(scores, lambda take: take.person and f"{take.camera}/{take.person}"),
+        short_takes=_short_takes(scores),
+        videos=videos,
     )
+
+
+def _short_takes(scores: Scores) -> list[str]:
+    if scores.attempts is None:
+        return []
+    replayed = set(scores.attempts.take.tolist())
+    return [take.path for index, take in enumerate(scores.takes) if index not in replayed]
 
 
 def _groups(scores: Scores, name_of: Callable[[Take], str]) -> list[Group]:

@@ -13,7 +13,7 @@ from liveness.images import Array
 from liveness.model.base import Bounds, Model
 from liveness.model.cascade import cut_face, nearest_class
 from liveness.papers.baselines import TEXTURES, distances, fit_cascade
-from liveness.papers.experiment import Experiment, Result, hter, pooled, shown, spread
+from liveness.papers.experiment import Experiment, Result, hter, shown, spread
 from liveness.papers.faces import Faces
 from liveness.papers.folds import development_folds, require_both_classes
 from liveness.training import metrics
@@ -60,7 +60,7 @@ def evaluate(experiment: Experiment, measure: str | None = None) -> Result:
     table = Table(title, ["method", *_PROTOCOLS.values(), "test split"], rows)
     details = {"subjects": len(subjects), "chosen": chosen, "runs": runs, "split": on_split}
     heading = f"Image quality and overlapped LBP on {experiment.name}"
-    return pooled(heading, by_method["cascade"], details, [table])
+    return experiment.pooled(heading, by_method["cascade"], details, [table])
 
 
 def train(faces: Faces, measure: str, together: Sequence[Sequence[str]]) -> Model:

@@ -12,6 +12,7 @@ from liveness.errors import LivenessError
 from liveness.evaluation.scores import Scores
 from liveness.evaluation.selection import Selection
 from liveness.evaluation.tables import Table
+from liveness.evaluation.videos import VideoErrors, video_errors
 from liveness.images import Array
 from liveness.papers.faces import Faces, find_faces
 from liveness.papers.folds import left_out_splits, require_both_classes
@@ -29,6 +30,7 @@ class Result:
     """Further figures, for JSON."""
     tables: Sequence[Table] = ()
     """The same, for people."""
+    videos: VideoErrors | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Experiment:
     def name(self) -> str:
         if self.dataset:
             return f"{self.dataset.name} ({self.dataset.scenario(self.scenario)[0]})"
-        return self.data.absolute().name
+        return self.data.resolve().name
 
     @property
     def selection(self) -> Selection:
@@ -101,6 +103,29 @@ class Experiment:
         require_both_classes(self.faces.live[rows], where)
         return rows
 
+    def pooled(
+        self, title: str, parts: Sequence[Scores], details: dict[str, Any], tables: Sequence[Table]
+    ) -> Result:
+        """Pool the splits of a scenario. If there are several, add the spread of their HTERs."""
+        each = [hter(p.margin, p.live) for p in parts if p.live.any() and not p.live.all()]
+        if len(each) > 1:
+            details = {**details, "splits": {"hters": each, **spread(each)}}
+            row = [str(len(each)), shown(spread(each))]
+            tables = [*tables, Table("Splits", ["count", "HTER"], [row])]
+        videos = video_errors(parts) if self._by_video else None
+        return Result(title, Scores.joined(parts), details, tables, videos)
+
+    def measured(self, title: str, scores: Scores) -> Result:
+        """Make the result of a finished model, which has scored all of `test_takes` at once."""
+        if not self._by_video:
+            return Result(title, scores)
+        videos = video_errors([scores.frames_of(split.test) for split in self.splits])
+        return Result(title, scores, videos=videos)
+
+    @property
+    def _by_video(self) -> bool:
+        return bool(self.dataset and self.dataset.by_video)
+
     def _wanted(self, take: Take) -> bool:
         return take.live or not self.attacks or take.kind in map(str.casefold, self.attacks)
 
@@ -116,17 +141,3 @@ def spread(values: Sequence[float]) -> dict[str, float]:
 
 def shown(measured: dict[str, float]) -> str:
     return f"{measured['mean']:.2%} ± {100 * measured['deviation']:.2f}"
-
-
-def pooled(
-    title: str, parts: Sequence[Scores], details: dict[str, Any], tables: Sequence[Table]
-) -> Result:
-    """Pool the splits of a scenario. If there are several, add the spread of their HTERs."""
-    each = [hter(p.margin, p.live) for p in parts if p.live.any() and not p.live.all()]
-    if len(each) > 1:
-        details = {**details, "splits": {"hters": each, **spread(each)}}
-        tables = [
-            *tables,
-            Table("Splits", ["count", "HTER"], [[str(len(each)), shown(spread(each))]]),
-        ]
-    return Result(title, Scores.joined(parts), details, tables)

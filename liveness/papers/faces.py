@@ -66,10 +66,13 @@ class Faces:
         everything[rows] = values
         return everything
 
-    def scored(self, rows: Array, scores: Array, threshold: float) -> Scores:
+    def scored(
+        self, rows: Array, scores: Array, threshold: float, video_threshold: float | None = None
+    ) -> Scores:
         """Label the `scores` of the frames in the mask `rows`."""
         scores = np.where(self.found[rows], scores.astype(np.float64), NO_FACE)
-        return Scores(self.takes, self.take[rows], self.frame[rows], scores, threshold)
+        take, frame = self.take[rows], self.frame[rows]
+        return Scores(self.takes, take, frame, scores, threshold, None, video_threshold)
 
 
 def find_faces(

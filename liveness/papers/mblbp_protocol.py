@@ -7,16 +7,19 @@ from functools import cache, partial
 from typing import Any
 
 import joblib
+import msgspec
 import numpy as np
 
+from liveness.evaluation.opening import Opening, Point, counted
 from liveness.evaluation.scores import Scores
 from liveness.evaluation.tables import Table, percent
+from liveness.evaluation.videos import video_threshold
 from liveness.images import Array
 from liveness.model.base import Model
 from liveness.model.rbf import Ensemble
 from liveness.model.svm import STORED, Anchors, SvmClassifier
 from liveness.papers.exact_svm import MOST_FRAMES, PENALTY, ExactSvm
-from liveness.papers.experiment import Experiment, Result, hter, pooled
+from liveness.papers.experiment import Experiment, Result, hter
 from liveness.papers.faces import Faces
 from liveness.papers.folds import development_folds
 from liveness.papers.mblbp import (
@@ -34,7 +37,14 @@ from liveness.training.jobs import code_stamp, file_stamp, progress, remembered
 
 _MOST_ANCHORS = 2000
 _CHUNK = 4096
-_SOURCES = ("detection/*.py", "features/*.py", "model/*.py", "papers/*.py", "training/[fm]*.py")
+_SOURCES = (
+    "detection/*.py",
+    "features/*.py",
+    "model/*.py",
+    "papers/*.py",
+    "evaluation/videos.py",
+    "training/[fm]*.py",
+)
 _VARIANTS = list(itertools.product((True, False), (False, True)))
 """Whether the patterns are uniform, and whether there is PCA."""
 
@@ -45,6 +55,7 @@ class _Run:
 
     scores: Array
     threshold: float
+    video_threshold: float
     development_eer: float
 
 
@@ -64,9 +75,32 @@ def sweep(experiment: Experiment, landmarks: int = 5) -> tuple[list[dict[str, An
                 error = hter(result.scores.margin, result.scores.live)
                 eer = metrics.equal_error_rate(result.scores.margin, result.scores.live)
                 rows.append({"scenario": scenario, **result.details, "hter": error, "eer": eer})
+                if result.videos:
+                    rows[-1]["videos"] = msgspec.to_builtins(result.videos)
                 cells.append(percent(error))
         tables.append(_sweep_table(part.name, cells))
     return rows, tables
+
+
+def sweep_findings(rows: Sequence[dict[str, Any]]) -> Opening:
+    """Say what the rows of `sweep` show, in its first scenario."""
+    scenarios = list(dict.fromkeys(row["scenario"] for row in rows))
+    errors = {
+        Configuration(row["region"], row["blocks"], row["uniform"], row["pca"]): row["hter"]
+        for row in rows
+        if row["scenario"] == scenarios[0]
+    }
+    best, where = min(errors, key=errors.__getitem__), scenarios[0] and f" in {scenarios[0]}"
+    tried = f"{counted(len(errors), 'configuration')} in {counted(len(scenarios), 'scenario')}."
+    advice = (
+        "The best of many is flattered by being picked on the test set. Run it without --sweep,"
+        " and on other recordings, to see who gets in and what gets through."
+    )
+    return Opening(
+        f"The paper's configuration has a test HTER of {percent(errors[Configuration()])}"
+        f"{where or ''}. The lowest is {percent(errors[best])}, with {best}.",
+        [Point("Tried", tried), Point("Next", advice)],
+    )
 
 
 def train(faces: Faces, configuration: Configuration, together: Sequence[Sequence[str]]) -> Model:
@@ -115,9 +149,9 @@ def _results(
             masks = [faces.among(part) for part in (split.train, split.dev, split.test)]
             work = partial(_run, experiment, split, configuration, counts)
             run = remembered((inputs, configuration, masks), work)
-            parts.append(faces.scored(masks[-1], run.scores, run.threshold))
+            parts.append(faces.scored(masks[-1], run.scores, run.threshold, run.video_threshold))
             runs.append(run)
-        yield _result(f"MB-LBP on {experiment.name}: {configuration}", configuration, parts, runs)
+        yield _result(experiment, configuration, parts, runs)
 
 
 def _run(
@@ -135,17 +169,19 @@ def _run(
 
     if split.dev:
         held = experiment.with_faces(split.dev, "the development set")
-        scores, live = score(held), faces.live[held]
+        scores = score(held)
     else:
         by, together = experiment.folds, experiment.together
         folds = development_folds(faces.takes, faces.take[rows], by, together)
-        scores, live = svm.left_out_scores(folds), faces.live[rows]
+        scores, held = svm.left_out_scores(folds), rows
+    live = faces.live[held]
     threshold, eer = metrics.eer_threshold(scores, live), metrics.equal_error_rate(scores, live)
-    return _Run(score(faces.among(split.test)), threshold, eer)
+    for_videos = video_threshold(faces.take[held], scores, live)
+    return _Run(score(faces.among(split.test)), threshold, for_videos, eer)
 
 
 def _result(
-    title: str, configuration: Configuration, parts: list[Scores], runs: list[_Run]
+    experiment: Experiment, configuration: Configuration, parts: list[Scores], runs: list[_Run]
 ) -> Result:
     joined = Scores.joined(parts)
     eer = float(np.mean([run.development_eer for run in runs]))
@@ -157,7 +193,8 @@ def _result(
         [[percent(eer), f"{threshold:+.3f}", percent(at_zero)]],
     )
     details = {"development_eer": eer, "threshold": threshold, "hter_at_zero": at_zero}
-    return pooled(title, parts, {**vars(configuration), **details}, [table])
+    title = f"MB-LBP on {experiment.name}: {configuration}"
+    return experiment.pooled(title, parts, {**vars(configuration), **details}, [table])
 
 
 def _sweep_table(name: str, cells: list[str]) -> Table:

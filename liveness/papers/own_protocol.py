@@ -10,11 +10,12 @@ import numpy as np
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.evaluation.tables import Table
+from liveness.evaluation.videos import video_threshold
 from liveness.images import Array
 from liveness.model.base import Model
 from liveness.model.second_opinion import SecondOpinion
 from liveness.papers.descriptor_choice import choose_descriptors, has_sessions
-from liveness.papers.experiment import Experiment, Result, pooled
+from liveness.papers.experiment import Experiment, Result
 from liveness.papers.faces import find_faces
 from liveness.papers.folds import among_cameras, require_both_classes
 from liveness.training import metrics
@@ -57,12 +58,13 @@ def evaluate(
         model, sampling = _train(experiment, split.train, whole, all_descriptors)
         judge = _Judge(model, second_opinion)
         scores = faces.describe(judge, only=[*split.dev, *split.test])[:, 0]
-        threshold, test = judge.threshold, faces.among(split.test)
+        threshold, for_videos, test = judge.threshold, None, faces.among(split.test)
         if split.dev:
             dev = faces.among(split.dev) & faces.found
             require_both_classes(faces.live[dev], "the development set")
             threshold = metrics.eer_threshold(scores[dev], faces.live[dev])
-        parts.append(faces.scored(test, scores[test], threshold))
+            for_videos = video_threshold(faces.take[dev], scores[dev], faces.live[dev])
+        parts.append(faces.scored(test, scores[test], threshold, for_videos))
         descriptors = [
             f"{descriptor.kind} {descriptor.colours} {descriptor.region}"
             for descriptor in sampling.feature_config.descriptors
@@ -71,7 +73,7 @@ def evaluate(
         choices.append({"cues": descriptors, "augmented": sampling.augment})
         rows.append(["yes" if sampling.augment else "no", ", ".join(descriptors)])
     table = Table("Descriptors of each split", ["augmented", "descriptors"], rows)
-    return pooled(f"liveness on {experiment.name}", parts, {"recipes": choices}, [table])
+    return experiment.pooled(f"liveness on {experiment.name}", parts, {"recipes": choices}, [table])
 
 
 def _train(

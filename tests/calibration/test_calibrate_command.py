@@ -1,6 +1,8 @@
 """`liveness calibrate` from recordings, and guided in a real terminal, on the simulated scene."""
 
+import shlex
 import shutil
+import subprocess
 import sys
 
 import pexpect
@@ -105,6 +107,28 @@ def test_a_refusal_writes_nothing(clips, scene_model, tmp_path, live, attack, co
 )
 def test_bad_arguments_are_named(arguments, reason):
     assert reason in calibrate(*arguments, code=2)
+
+
+def test_the_report_says_how_to_install_an_out_file(made, clips, scene_model, tmp_path):
+    assert "sudo install -D -m 600 -o liveness" in made[1]
+    assert "/var/lib/liveness/calibration/door.npz" in made[0].with_suffix(".npz.html").read_text()
+    with Daemon(camera_table("simulated:person=600", model=scene_model, fps=5)) as daemon:
+        daemon.listen().wait_for(calibrated=False)
+        out = tmp_path / "Haustür 1.npz"
+        said = calibrate(*usual(clips), "--connect", daemon.endpoint, "--out", out)
+        (command,) = (line for line in said.splitlines() if line.startswith("    install"))
+        subprocess.run(shlex.split(command), check=True)
+        daemon.listen().wait_for(calibrated=True)
+
+
+def test_no_accepted_report_outlives_a_refusal(door, tmp_path):
+    usual_report = door.with_suffix(".npz.html")
+    named = shutil.copy(usual_report, tmp_path / "named.html")
+    assert "Accepted" in usual_report.read_text()
+    said = calibrate("--remove", stored(door)[0].id, "--out", door, "--report", named, code=1)
+    assert said.lstrip().startswith("Refused. Nothing has changed")
+    for page in (usual_report.read_text(), named.read_text()):
+        assert "Accepted" not in page and "Too few takes: 1 live" in page and "<time" in page
 
 
 def test_takes_are_added_removed_rolled_back_and_erased(door, clips):

@@ -1,5 +1,6 @@
 """The anchored fit, its bounds and its refusals, on a made-up feature space."""
 
+import re
 from dataclasses import replace
 
 import msgspec
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liveness.calibration import display
+from liveness.calibration import display, findings
 from liveness.calibration.bounds import Scored, raised
 from liveness.calibration.calibrate import calibrate, merged
 from liveness.calibration.comparison import Refusal, Side, harms
@@ -105,7 +106,7 @@ def test_without_a_screen_take_nothing_passes_that_did_not_before(base, tmp_path
     assert model.bounds.threshold >= base.bounds.threshold
     assert model.bounds.live_bound >= base.bounds.live_bound
     assert accepted(model, "print", leaky) < 0.05 < accepted(base, "print", leaky)
-    assert "only makes the door stricter" in display.as_text(result)
+    assert "only makes the door stricter" in str(findings.accepted(result, []))
 
 
 def test_without_a_print_take_the_original_veto_holds(base):
@@ -174,7 +175,7 @@ def test_a_worse_result_is_refused(outcome):
     assert not harms(good, good, tightened=False)
     assert [reason[:24] for reason in harms(good, shut, tightened=True)] == [
         "the result is worse: HTE",
-        "the result is worse: 0% ",
+        "the result is worse: liv",
     ]
 
 
@@ -227,12 +228,43 @@ def test_raised_bounds_keep_any_scores_to_their_shares(scores, first, second):
 
 def test_the_report_shows_each_kind_and_keeps_names_as_text(base, tmp_path):
     result = fit(base, [replace(USUAL[0], name="<script>x"), *USUAL[1:]])
-    display.write_html(result, "<b>door", tmp_path / "report.html")
-    page, text = (tmp_path / "report.html").read_text("utf-8"), display.as_text(result)
+    opening = findings.accepted(result, [])
+    display.write_html(tmp_path / "report.html", "<b>door", opening, result)
+    page, text = (tmp_path / "report.html").read_text("utf-8"), display.as_text(opening, result)
     assert "<script>" not in page and "<b>" not in page and "&lt;script&gt;x" in page
     for row in ("print accepted", "screen accepted", "live rejected", "HTER"):
         assert row in page and row in text
     assert "0.0% (0.0-0.0)" not in text  # two faultless takes prove no rate of zero
+
+
+def test_the_opening_counts_frames_and_owns_up_to_a_cost(outcome):
+    live = outcome.after.site.samples.live
+    passed = (outcome.after.site.scores >= outcome.after.bounds.live_bound)[live].sum()
+    text = str(findings.accepted(outcome, []))
+    assert text.startswith("Accepted: on these takes, more live frames")
+    assert "7 takes (3 live, 2 print, 2 screen) with 280 frames" in text
+    assert f"Who gets in: {passed} of 120 live frames" in text
+    halved = Bounds(outcome.after.bounds.threshold, np.median(outcome.after.site.scores[live]))
+    strict = replace(outcome, before=outcome.after, after=replace(outcome.after, bounds=halved))
+    assert str(findings.accepted(strict, [])).startswith("Accepted, at a cost: live people")
+    shares = outcome.after.anchor_shares | {"live": (0.9, 0.1)}
+    strict = replace(strict, after=replace(outcome.after, anchor_shares=shares))
+    assert "people who were not recorded may be kept out" in str(findings.accepted(strict, []))
+
+
+def test_every_figure_of_a_refusal_is_in_its_tables(base, outcome):
+    prints_as_live = takes("live", "live", "live", seed=1, looks="print")
+    elsewhere = takes("live", "live", seed=1, camera=PLAIN, looks="print")
+    elsewhere += takes("screen", "print", camera=(0.8, 0))
+    for result in (
+        fit(outcome.model(), [*USUAL, *prints_as_live]),
+        fit(base, elsewhere, settings=replace(QUICK, site_weight=2)),
+    ):
+        rows = display.as_text("", result).splitlines()
+        pairs = re.findall(r"([\d.]+%) to ([\d.]+%)", "; ".join(result.objections))
+        assert len(pairs) >= 2
+        for old, new in pairs:
+            assert any(re.search(rf" {old} .* {new}", row) for row in rows), (old, new)
 
 
 def test_an_attack_is_named_by_its_path(tmp_path):

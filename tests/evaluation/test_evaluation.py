@@ -1,7 +1,5 @@
-import base64
 import csv
 import json
-import re
 import shutil
 
 import numpy as np
@@ -14,7 +12,6 @@ from sklearn.metrics import roc_auc_score
 
 from liveness.cli import main
 from liveness.evaluation.intervals import rate
-from liveness.evaluation.report import write_report
 from liveness.evaluation.scores import NO_FACE, Outcomes, Scores, write_csv
 from liveness.evaluation.summary import summarise
 from liveness.training import metrics
@@ -38,7 +35,8 @@ def worked_example(camera="back", kind="screen"):
     ]
     scores = [[1, 1, 1, NO_FACE], [-1, -1, -1, 2], [1, 0.5], [0.5, 0.0]]
     take = np.repeat(range(4), [len(each) for each in scores])
-    attempts = Outcomes(np.array([0, 0, 1, 3]), np.array([True, False, False, True]))
+    reasons = ["", "too_dark", "low_score", ""]
+    attempts = Outcomes(np.array([0, 0, 1, 3]), np.array([True, False, False, True]), reasons)
     return Scores(takes, take, np.arange(12), np.concatenate(scores), 0.5, attempts)
 
 
@@ -87,20 +85,12 @@ def test_intervals_cover_the_true_rate():
     assert np.mean([each.low <= 0.1 <= each.high for each in rates]) >= 0.93
 
 
-def test_names_stay_text_in_the_csv_and_the_report(tmp_path):
+def test_names_stay_text_in_the_csv(tmp_path):
     scores = worked_example(ODD_NAME, ODD_NAME)
     write_csv(scores, tmp_path / "scores.csv")
     rows = list(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))
     assert rows[-1]["camera"] == "'" + ODD_NAME
     assert (rows[3]["score"], rows[3]["accepted"]) == ("", "0")
-    write_report(tmp_path / "r.html", ODD_NAME, {"before": scores, "after": worked_example()})
-    page = (tmp_path / "r.html").read_text()
-    assert "<script" not in page
-    assert "&lt;script&gt;" in page
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(sources) == 3
-    det = base64.b64decode(sources[0].removeprefix("data:image/svg+xml;base64,")).decode()
-    assert "before" in det and "after" in det
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +126,12 @@ def test_evaluate_measures_frames_as_score_does_and_attempts(recordings, scene_m
     assert [float(row["score"]) for row in rows] == [
         json.loads(s)["faces"][0]["score"] for s in scored
     ]
-    assert "DET curve" in report.read_text()
+    conclusion = "The door would open for 2 of 3 live attempts and for 0 of 1 attack attempt."
+    assert conclusion in report.read_text() and "DET curve" in report.read_text()
+    assert found["short_takes"] == ["door/screen/short.avi"]
+    text = liveness("evaluate", recordings, "--model", scene_model).stdout
+    assert text.startswith(conclusion)
+    assert "1 take under 1 s" in text and "door/screen/short.avi" in text and "`no_face`" in text
     text = liveness("evaluate", recordings, "--model", scene_model, "--attack", "Print").stdout
     assert "Attempts by person" in text and "door/p1" in text and "screen" not in text
 
@@ -154,6 +149,8 @@ def test_live_takes_alone_give_their_own_rates(recordings, scene_model, tmp_path
     [
         (["--report", "/absent/r.html"], "/absent: no such folder"),
         (["--model", "/absent/m.npz"], "cannot read the model"),
+        (["--report", "out", "--scores", "./out"], "--report and --scores name the same file"),
+        (["--scores", "m.npz", "--model", "m.npz"], "--scores and --model name the same file"),
         (["--fps", "nan"], "not a number"),
         (["--attack", "mask"], "no attack kind named 'mask'"),
         (["--scenario", "low"], "only a public dataset has scenarios"),

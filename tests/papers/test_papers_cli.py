@@ -70,7 +70,8 @@ def test_an_interrupted_sweep_resumes(nuaa, monkeypatch):
     options = ("--region", "mouth", "--blocks", 2, "--patterns", "uniform", "--no-pca")
     alone = evaluate(nuaa, "mblbp", *options, "--folds", "frame")
     assert sum(row["threshold"] == alone["threshold"] for row in rows) == 1
-    assert "eyes+nose" in liveness(*sweep).stdout
+    text = liveness(*sweep).stdout
+    assert "eyes+nose" in text and f"The lowest is {min(r['hter'] for r in rows):.2%}" in text
     assert stat.S_IMODE(Path(os.environ["LIVENESS_CACHE"]).stat().st_mode) == 0o700
 
 
@@ -87,7 +88,12 @@ def test_a_video_dataset_with_a_development_set_and_six_splits(tmp_path):
     found = evaluate(data, "mblbp", "--scenario", "protocol-4", "--blocks", 2, "--scores", table)
     assert len(found["splits"]["hters"]) == 6
     assert found["splits"]["mean"] == pytest.approx(found["hter"])
-    assert {kind["name"] for kind in found["kinds"]} == {"print 2", "replay 2"}
+    assert {kind["name"] for kind in found["kinds"]} == {"print", "replay"}
+    splits = found["videos"]["splits"]
+    assert [(split["videos"], set(split["species"])) for split in splits] == [
+        (3, {"print", "replay"})
+    ] * 6
+    assert found["apcer"] == pytest.approx(np.mean([split["apcer"] for split in splits]))
     assert {row["frame"] for row in csv.DictReader(table.read_text().splitlines())} == {"0", "4"}
 
 

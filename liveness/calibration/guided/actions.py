@@ -1,24 +1,26 @@
 """What `liveness calibrate` can do at a door: record, add files, remove, roll back and erase."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from liveness.calibration import display
+from liveness.calibration import display, findings
 from liveness.calibration.calibrate import Outcome, calibrate, merged
 from liveness.calibration.comparison import Refusal
 from liveness.calibration.contents import Contents
 from liveness.calibration.footage import Footage, attack_kind
 from liveness.calibration.guided.guide import Dialog, Guide, Timing
+from liveness.calibration.guided.next_steps import next_steps
 from liveness.calibration.guided.sources import DaemonSource, OwnSource, Source
 from liveness.calibration.guided.target import Door
 from liveness.calibration.recordings import extract
 from liveness.capture.camera import shaped
 from liveness.errors import LivenessError
+from liveness.evaluation.opening import Opening, Point
 from liveness.model.base import Binding, Model
 from liveness.model.file import load_model
 from liveness.pipeline import Pipeline
@@ -60,9 +62,13 @@ class Actions:
     def add_files(
         self, live: Sequence[Path], attacks: Sequence[Path], kind: str | None, fps: float | None
     ) -> None:
-        door = self.door
         labelled = [(p, LIVE) for p in live] + [(p, kind or attack_kind(p)) for p in attacks]
-        takes = [Take.at(path, door.camera.name, label, fps) for path, label in labelled]
+        takes = [Take.at(path, self.door.camera.name, label, fps) for path, label in labelled]
+        with self._reporting_refusal():
+            self._add(takes)
+
+    def _add(self, takes: Sequence[Take]) -> None:
+        door = self.door
         door.store.prepare()
         pipeline = self._pipeline()
         contents = Contents.of(pipeline.model)
@@ -95,7 +101,8 @@ class Actions:
         gone = {_named(contents.takes, name).id for name in names}
         kept = [take for take in contents.takes if take.id not in gone]
         try:
-            self._fit_and_switch(contents, kept, contents.model.binding)
+            with self._reporting_refusal():
+                self._fit_and_switch(contents, kept, contents.model.binding)
         except Refusal as refusal:
             raise LivenessError(
                 f"{refusal}. Nothing was removed: add takes first, or use --rollback or --erase"
@@ -124,9 +131,11 @@ class Actions:
         while True:
             guide.record_round()
             try:
-                if not guide.takes:
-                    raise Refusal("nothing was recorded")
-                self._fit_and_switch(contents, merged(earlier, guide.takes), guide.source.binding)
+                with self._reporting_refusal():
+                    if not guide.takes:
+                        raise Refusal("nothing was recorded")
+                    takes = merged(earlier, guide.takes)
+                    self._fit_and_switch(contents, takes, guide.source.binding)
                 return
             except Refusal as refusal:
                 self.dialog.say(f"\n{self.door.camera.name} is {refusal}.")
@@ -139,23 +148,45 @@ class Actions:
             max_apcer = contents.notes.max_apcer
         self.dialog.progress(f"Fitting to {len(takes)} takes")
         outcome = calibrate(contents, takes, binding, max_apcer)
-        self.dialog.say(f"\n{display.as_text(outcome)}\n")
-        if self.report:
-            self._write_report(outcome, self.report)
+        if outcome.objections:
+            raise findings.Rejected(outcome)
         store.switch(model := outcome.model())
+        store.report.unlink(missing_ok=True)  # it describes the calibration before this one
+        opening = findings.accepted(outcome, next_steps(self.door, binding))
+        self.dialog.say(f"\n{display.as_text(opening, outcome)}\n")
         self.dialog.say(f"Calibrated {_words(binding)}: {store.path}")
-        if self.report and self.report.resolve() != store.report.resolve():
-            store.report.unlink(missing_ok=True)  # it describes the calibration before this one
-        self._confirm_switch(model)
-        if not self.report:
-            try:
-                self._write_report(outcome, store.report)
-            except LivenessError as error:  # the switch is made, so this is no failure of it
-                self.dialog.say(f"No report: {error}")
+        try:
+            self._confirm_switch(model)
+        except LivenessError as error:
+            step = Point("Next", "Mend that, or go back with `liveness calibrate --rollback`.")
+            opening = Opening(f"Stored, but not in use: {error}", [step], "bad")
+            raise
+        finally:
+            self._write_report(self.report or store.report, opening, outcome)
 
-    def _write_report(self, outcome: Outcome, path: Path) -> None:
-        display.write_html(outcome, self.door.camera.name, path)
-        self.dialog.say(f"Report: {path}")
+    @contextlib.contextmanager
+    def _reporting_refusal(self) -> Iterator[None]:
+        """Report a refusal, and leave no earlier report that could be taken for this run's."""
+        try:
+            yield
+        except Refusal as refusal:
+            opening, usual = findings.refused(refusal), self.door.store.report
+            outcome = refusal.outcome if isinstance(refusal, findings.Rejected) else None
+            self.dialog.say(f"\n{display.as_text(opening, outcome) if outcome else opening}\n")
+            paths = [self.report, usual if usual.exists() else None]
+            for path in dict.fromkeys(path.absolute() for path in paths if path):
+                self._write_report(path, opening, outcome)
+            raise
+
+    def _write_report(self, path: Path, opening: Opening, outcome: Outcome | None) -> None:
+        try:
+            display.write_html(path, self.door.camera.name, opening, outcome)
+        except LivenessError as error:  # the decision stands, so this is no failure of it
+            with contextlib.suppress(OSError):
+                path.unlink()
+            self.dialog.say(f"No report: {error}")
+        else:
+            self.dialog.say(f"Report: {path}")
 
     def _confirm_switch(self, model: Model | None) -> None:
         if not self.door.followed:

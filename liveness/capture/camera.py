@@ -1,5 +1,6 @@
 """Any source as upright, cropped, fresh frames. The daemon, `doctor` and `calibrate` share it."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Self
 
@@ -14,15 +15,16 @@ from liveness.config.source import MAX_FRAME_PIXELS, CameraError, Capture, too_l
 from liveness.images import Image
 
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+TICK = 0.2
+"""Seconds between two calls of `idle`."""
 
 
 class Camera:
     """One connection to a source. After a CameraError, close it and make another.
 
     with Camera(Capture(source=0)) as camera:
-        while True:
-            if frame := camera.next_frame(timeout=0.2):
-                pipeline.see(frame.image, frame.captured)
+        for frame in camera.frames():
+            pipeline.see(frame.image, frame.captured)
     """
 
     def __init__(self, capture: Capture) -> None:
@@ -45,6 +47,21 @@ class Camera:
     def granted(self) -> str:
         """The format, size and rate that the source agreed to, once it has given a frame."""
         return self._feed.granted
+
+    def frames(self, idle: Callable[[], None] = lambda: None) -> Iterator[CapturedFrame]:
+        """Yield the newest frame each time, and call `idle` whenever none comes for a `TICK`.
+
+        Ends with a recording. Raises CameraError when the source fails or stays silent.
+        """
+        while True:
+            try:
+                frame = self.next_frame(TICK)
+            except EOFError:
+                return
+            if frame:
+                yield frame
+            else:
+                idle()
 
     def next_frame(self, timeout: float) -> CapturedFrame | None:
         """Return the newest unseen frame, or None if none comes within `timeout` seconds.

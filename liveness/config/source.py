@@ -18,6 +18,7 @@ SIMULATED = "simulated:"
 SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "tcp", "udp")
 MAX_FRAME_PIXELS = 20_000_000
 """The largest frame that the daemon takes: above 4K video and 16-megapixel cameras."""
+FINGERPRINT = r"(?i)\A(sha256:)?([0-9a-f]{2}:?){32}\Z"
 
 Side = Annotated[int, msgspec.Meta(ge=32, le=8192)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=8192)]
@@ -42,6 +43,8 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     region: tuple[Offset, Offset, Side, Side] | None = None
     loop: bool = False
     realtime: bool = True
+    certificate: Annotated[str, msgspec.Meta(pattern=FINGERPRINT)] | None = None
+    ffmpeg_options: dict[str, str | bool | int | float] | None = None
 
     @property
     def kind(self) -> Kind:

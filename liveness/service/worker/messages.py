@@ -65,6 +65,8 @@ class Alive(Struct, tag=True):
     """No frame has come, but the worker is well. `loading` announces a longer silence."""
 
     loading: bool = False
+    behind: bool = False
+    """The camera is sending, but the worker is too short of CPU to get to its frames in time."""
 
 
 class Down(Struct, tag=True):

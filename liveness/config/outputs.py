@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from liveness.client.endpoints import tcp_address
@@ -10,7 +9,7 @@ from liveness.client.keyfile import is_key
 from liveness.errors import LivenessError
 
 
-class RemoteConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class RemoteConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[remote]` section: subscribers on other hosts, encrypted and authenticated."""
 
     endpoint: str
@@ -31,7 +30,7 @@ class RemoteConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"`clients[{index}]` is not a public key from `liveness keygen`")
 
 
-class PicturesConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class PicturesConfig(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[pictures]` section: which pictures may leave the daemon."""
 
     faces: bool = False
@@ -41,5 +40,15 @@ class PicturesConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class AuditConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[audit]` section."""
+
     enabled: bool = True
     max_megabytes: Annotated[float, Meta(ge=0.001, le=10_000)] = 10
+    snapshots: bool = False
+    """Whether to keep one picture of each visit."""
+    snapshot_days: Annotated[float, Meta(gt=0, le=3650)] = 7
+    snapshot_megabytes: Annotated[float, Meta(ge=1, le=10_000)] = 100
+
+    def __post_init__(self) -> None:
+        if self.snapshots and not self.enabled:
+            raise ValueError("`snapshots` belong to the trail, so they need `enabled = true`")

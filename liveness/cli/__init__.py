@@ -45,3 +45,5 @@ def main() -> None:
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # As images.MAX_PIXELS: a header that claims more is refused before anything is allocated.
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", "64000000")

@@ -21,8 +21,15 @@ def command() -> None:
 @command.command()
 @click.option("--config", type=FILE, help="Start with a copy of this service.toml.")
 @click.option("--print", "only_print", is_flag=True, help="Print the unit and change nothing.")
+@click.option(
+    "--network-from",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Take the network from this folder, for a door with no internet.",
+)
 @root_option
-def install(config: Path | None, only_print: bool, root: Path | None) -> None:
+def install(
+    config: Path | None, only_print: bool, network_from: Path | None, root: Path | None
+) -> None:
     """Run the daemon now and at every boot, as a user of its own."""
     from liveness.admin import install as service
 
@@ -32,7 +39,7 @@ def install(config: Path | None, only_print: bool, root: Path | None) -> None:
         service.write_files(root, config)
         click.echo(f"Written below {root}. Run `liveness service install` there to start it.")
     else:
-        service.install(config)
+        service.install(config, network_from)
         click.echo("The service is running. Its settings are in /etc/liveness/service.toml.")
         click.echo("Check it:              sudo liveness doctor")
         click.echo("Let a user subscribe:  sudo usermod -aG liveness USER")

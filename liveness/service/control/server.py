@@ -6,16 +6,17 @@ import struct
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from msgspec.structs import replace
 
 from liveness.errors import LivenessError
 from liveness.service.channel import Channel, ChannelClosed
 from liveness.service.control import client as control
 from liveness.service.control.client import Done, RecordRequest, Refused, Reply, Request, Status
-from liveness.service.publish.ipc import exclusive
+from liveness.service.publish.ipc import SocketFile
 from liveness.service.worker.messages import FrameResult
 
 MAX_REQUEST = 4096
@@ -38,36 +39,26 @@ class ControlServer:
 
     def __init__(self, path: Path, status: Callable[[], Status]) -> None:
         self._path, self._status = path, status
+        self.file = SocketFile(path, self._listen)
+        self._listener: socket.socket | None = None
         self._callers: list[_Caller] = []
         self.recordings: dict[_Caller, RecordRequest] = {}
         self.reload_asked = False
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            stack.enter_context(exclusive(self._path))
-            self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
-            if self._path.is_socket():
-                self._path.unlink()
-            previous = os.umask(0o177)
-            try:
-                self._listener.bind(str(self._path))
-            except OSError as error:
-                raise LivenessError(f"{self._path}: cannot listen: {error}") from error
-            finally:
-                os.umask(previous)
-            stack.callback(self._path.unlink, missing_ok=True)
-            self._listener.listen()
-            self._listener.setblocking(False)
-            self._stack = stack.pop_all()
+        self.file.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         for caller in list(self._callers):
             self._drop(caller)
-        self._stack.close()
+        self.file.__exit__()
+        if self._listener:
+            self._listener.close()
 
     @property
     def descriptors(self) -> list[int]:
+        assert self._listener
         return [self._listener.fileno(), *(caller.channel.fileno() for caller in self._callers)]
 
     @property
@@ -76,8 +67,8 @@ class ControlServer:
         return [caller.channel.fileno() for caller in self._callers if caller.channel.backlog]
 
     def serve(self, ready: set[object]) -> None:
-        if self._listener.fileno() in ready:
-            self._accept()
+        if self._listener and self._listener.fileno() in ready:
+            self._accept(self._listener)
         for caller in list(self._callers):
             try:
                 if caller.channel.fileno() in ready:
@@ -89,21 +80,35 @@ class ControlServer:
             except ChannelClosed:
                 self._drop(caller)
 
-    def relay(self, camera: str, seen: FrameResult) -> None:
+    def relay(self, camera: str, result: FrameResult) -> None:
         """Pass a frame to its recorders. One that is behind misses it."""
         for caller, request in list(self.recordings.items()):
             if request.camera == camera and not caller.channel.backlog:
-                face = seen.face if request.faces else None
-                self._send(caller, FrameResult(seen.sighting, seen.seconds, face, seen.brightness))
+                self._send(
+                    caller, result if request.faces else replace(result, face=None, overview=None)
+                )
 
     def reloaded(self, reply: Done | Refused) -> None:
         for caller in list(self._callers):
             if isinstance(caller.request, control.ReloadRequest) and not self.reload_asked:
                 self._send(caller, reply)
 
-    def _accept(self) -> None:
+    def _listen(self) -> None:
+        listener = socket.socket(socket.AF_UNIX)
         try:
-            peer, _ = self._listener.accept()
+            listener.bind(str(self._path))
+        except OSError:
+            listener.close()
+            raise
+        listener.listen()
+        listener.setblocking(False)
+        if self._listener:
+            self._listener.close()
+        self._listener = listener
+
+    def _accept(self, listener: socket.socket) -> None:
+        try:
+            peer, _ = listener.accept()
         except OSError:
             return
         if len(self._callers) >= MAX_CALLERS or not _is_administrator(peer):

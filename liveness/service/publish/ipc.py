@@ -1,73 +1,123 @@
-"""Binding a socket so that no other user can read or replace it, and nothing is overwritten."""
+"""A socket's file: no other user can read or replace it, and nothing is overwritten."""
 
+import contextlib
 import fcntl
+import logging
 import os
 import socket as unix
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
-import zmq
-
-from liveness.client.endpoints import ipc_path
 from liveness.errors import LivenessError
 
-
-def bind(socket: zmq.Socket[bytes], endpoint: str) -> None:
-    """Bind, or say why not."""
-    socket.ipv6 = endpoint.startswith("tcp://[")
-    try:
-        socket.bind(endpoint)
-    except zmq.ZMQError as error:
-        cause = zmq.strerror(error.errno or 0)
-        hint = "; is another daemon running?" if error.errno == zmq.EADDRINUSE else ""
-        raise LivenessError(f"{endpoint}: cannot listen: {cause}{hint}") from error
+log = logging.getLogger(__name__)
 
 
-@contextmanager
-def private_ipc(
-    socket: zmq.Socket[bytes], endpoint: str, group_access: bool = False
-) -> Iterator[None]:
-    """Bind to an ipc endpoint for this user alone, or with the group; remove its file afterwards.
+class SocketFile:
+    """A context manager that calls `bind` once `path` is free, and removes the file afterwards.
 
-    ZeroMQ itself would take the path over from a running daemon, or delete a file there.
+    The file is for this user alone, or also for the group. ZeroMQ by itself would take the path
+    over from a running daemon, or delete a file there.
     """
-    path = ipc_path(endpoint)
-    if path is None:
-        raise LivenessError(f"{endpoint}: expected an ipc:// address")
-    _check_folder(path.parent, group_access)
-    _check_is_socket(path)
-    with exclusive(path):
-        _check_unused(path)
+
+    def __init__(self, path: Path, bind: Callable[[], None], group_access: bool = False) -> None:
+        self._path, self._bind, self._group_access = path, bind, group_access
+        self._where = path
+        """Where the file is now: see `hide`."""
+        self._lock_file: int | None = None
+        self._identity: tuple[int, int] | None = None
+        self._moving = threading.Lock()
+        self.problem: str | None = None
+        """Why nobody can connect."""
+
+    def __enter__(self) -> Self:
+        self._claim()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._moving, contextlib.suppress(OSError):
+            if self._is_ours():  # and not that of a newer daemon
+                self._where.unlink()
+            self._identity = None
+        self._unlock()
+
+    def restore(self) -> None:
+        """Listen again if the file has been deleted. Those who are connected stay."""
+        with self._moving:
+            if self._is_ours():
+                return
+            try:
+                self._claim()
+            except LivenessError as error:
+                problem = f"a socket was deleted and cannot be made again: {error}"
+                if problem != self.problem:
+                    log.error("%s", problem)
+                self.problem = problem
+            else:
+                log.warning("%s was deleted, and has been made again", self._path)
+                self.problem = None
+
+    def hide(self, hidden: bool) -> None:
+        """Move the file aside, so that nobody can connect, or back. Any thread may ask."""
+        target = self._path.with_name(f".{self._path.name}.full") if hidden else self._path
+        with self._moving, contextlib.suppress(OSError):
+            taken = not hidden and os.path.lexists(target)
+            if target != self._where and self._is_ours() and not taken:
+                self._where = self._where.replace(target)
+
+    def _is_ours(self) -> bool:
+        return self._identity is not None and _identity(self._where) == self._identity
+
+    def _claim(self) -> None:
+        path = self._path
+        _check_folder(path.parent, self._group_access)
+        _check_is_socket(path)
+        self._unlock()
+        self._lock_file = _lock(path)
         # The umask, not a later chmod, so that there is no moment at which others can connect.
-        previous = os.umask(0o117 if group_access else 0o177)
+        previous = os.umask(0o117 if self._group_access else 0o177)
         try:
-            bind(socket, endpoint)
+            _check_unused(path)
+            path.unlink(missing_ok=True)
+            self._bind()
+        except (OSError, LivenessError) as error:
+            self._unlock()
+            if isinstance(error, OSError):
+                raise LivenessError(f"{path}: cannot listen: {error}") from error
+            raise
         finally:
             os.umask(previous)
-        try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+        self._where, self._identity = path, _identity(path)
+
+    def _unlock(self) -> None:
+        if self._lock_file is not None:
+            os.close(self._lock_file)
+        self._lock_file = None
 
 
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Hold the lock beside `path`. The kernel frees it however the process ends."""
-    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+def _identity(path: Path) -> tuple[int, int] | None:
     try:
-        lock = os.open(f"{path}.lock", flags, 0o600)
+        found = path.lstat()
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+def _lock(path: Path) -> int:
+    """Take the lock beside `path`. The kernel frees it however the process ends."""
+    try:
+        lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     except OSError as error:
         raise LivenessError(f"{path}: cannot be locked: {error.strerror}") from error
     try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise LivenessError(f"{path}: another daemon is already running here") from None
-        yield
-    finally:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
         os.close(lock)
+        raise LivenessError(f"{path}: another daemon is already running here") from None
+    return lock
 
 
 def _check_folder(folder: Path, group_access: bool) -> None:

@@ -1,4 +1,4 @@
-"""Sends verdicts and pictures to local and remote subscribers. No subscriber can delay it."""
+"""Sends verdicts, visits and pictures to local and remote subscribers. None can delay it."""
 
 import re
 import time
@@ -11,11 +11,9 @@ import zmq
 from liveness.client import protocol
 from liveness.client.endpoints import local_endpoint
 from liveness.client.keyfile import read_secret_key
-from liveness.client.protocol import Delivery, Picture, Verdict
+from liveness.client.protocol import Delivery, Picture, Verdict, Visit
 from liveness.config.outputs import PicturesConfig, RemoteConfig
 from liveness.errors import LivenessError
-from liveness.service.publish.ipc import exclusive as exclusive
-from liveness.service.publish.ipc import private_ipc as private_ipc
 from liveness.service.publish.sockets import Address, Sockets
 from liveness.service.worker.pictures import Pictures, Wanted
 
@@ -45,12 +43,13 @@ class Publisher:
         group_access: bool = False,
     ) -> None:
         self._pictures = pictures
+        self._offered = tuple(kind for kind in ("faces", "frames") if getattr(pictures, kind))
         endpoint = local_endpoint(endpoint, "set it up under [remote]")
         self._local = Address(endpoint, pictures.faces or pictures.frames, group_access)
         self._first_settings = remote, cameras
         self._streams: dict[str, _Stream] = {}
-        self._outlets: list[Sockets] = []
-        """The local outlet, then the remote one if there is one."""
+        self._listeners: list[Sockets] = []
+        """The local sockets, then the remote ones if there are any."""
 
     def __enter__(self) -> Self:
         self._open(self._local)
@@ -62,45 +61,66 @@ class Publisher:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._outlets:
-            self._outlets.pop().close(linger=0.2)  # time for the last "not live" to leave
+        while self._listeners:
+            self._listeners.pop().close(linger=0.2)  # time for the last "not live" to leave
 
     @property
     def sockets(self) -> list[zmq.Socket[bytes]]:
         """The sockets to poll for `serve`. Ask again after `reload`, even one that failed."""
-        return [socket for outlet in self._outlets for socket in outlet.sockets]
+        return [socket for listener in self._listeners for socket in listener.sockets]
+
+    @property
+    def problems(self) -> list[str]:
+        """Why subscribers cannot connect."""
+        return [problem for listener in self._listeners[:] for problem in listener.problems]
+
+    def maintain(self) -> None:
+        """Make socket files again that have been deleted."""
+        for listener in self._listeners:
+            listener.restore_files()
 
     def serve(self) -> None:
         """Take in subscriptions, pings and key checks, without blocking."""
-        for outlet in self._outlets:
-            outlet.serve()
+        for listener in self._listeners:
+            listener.serve()
 
     def wanted(self, camera: str) -> Wanted:
         """Return the pictures of `camera` that are both allowed and subscribed to."""
         return Wanted(
-            faces=self._pictures.faces and self._has_taker(protocol.FACE + camera.encode()),
-            frame=self._pictures.frames and self._has_taker(protocol.FRAME + camera.encode()),
+            faces=self._pictures.faces and self._has_subscriber(protocol.FACE + camera.encode()),
+            frame=self._pictures.frames and self._has_subscriber(protocol.FRAME + camera.encode()),
         )
 
     def publish(self, verdict: Verdict, captured_monotonic: float) -> None:
         stream = self._streams.get(verdict.camera) or _Stream()
         stream.count += 1
-        delivery = Delivery(
-            captured_monotonic, time.monotonic(), stream.pings, stream.count, list(self._streams)
-        )
-        stream.pings = {}
-        topic, body = protocol.encode(verdict, delivery)
-        for outlet in self._outlets:
-            outlet.verdicts.send(topic, _MORE)
-            outlet.verdicts.send(body)
+        pings, stream.pings = stream.pings, {}
+        for listener in self._listeners:
+            offered = self._offered if listener.pictures else ()
+            delivery = Delivery(
+                captured_monotonic,
+                time.monotonic(),
+                pings,
+                stream.count,
+                list(self._streams),
+                offered,
+            )
+            topic, body = protocol.encode(verdict, delivery)
+            listener.verdicts.send(topic, _MORE)
+            listener.verdicts.send(body)
+
+    def publish_visit(self, visit: Visit) -> None:
+        frames = protocol.encode_visit(visit)
+        for listener in self._listeners:
+            listener.verdicts.send_multipart(frames)
 
     def illustrate(self, verdict: Verdict, captured_monotonic: float, pictures: Pictures) -> None:
         """Send those pictures of a published verdict's frame that are allowed."""
         for picture in self._allowed(verdict, captured_monotonic, pictures):
             frames = protocol.encode_picture(picture)
-            for outlet in self._outlets:
-                if outlet.pictures and outlet.has_taker(frames[0]):
-                    outlet.pictures.send_multipart(frames)
+            for listener in self._listeners:
+                if listener.pictures and listener.has_subscriber(frames[0]):
+                    listener.pictures.send_multipart(frames)
 
     def reload(self, remote: RemoteConfig | None, cameras: list[str]) -> None:
         """Apply new settings, or raise LivenessError and keep serving as before."""
@@ -117,8 +137,8 @@ class Publisher:
             allowed.append(Picture(*names, *pictures.size, pictures.frame))
         return allowed
 
-    def _has_taker(self, topic: bytes) -> bool:
-        return any(outlet.has_taker(topic) for outlet in self._outlets)
+    def _has_subscriber(self, topic: bytes) -> bool:
+        return any(listener.has_subscriber(topic) for listener in self._listeners)
 
     def _note_ping(self, token: bytes) -> None:
         if _TOKEN.fullmatch(token):
@@ -127,7 +147,7 @@ class Publisher:
                     stream.pings.setdefault(token.decode(), time.monotonic())
 
     def _open(self, address: Address) -> None:
-        self._outlets.append(Sockets(address, self._note_ping))
+        self._listeners.append(Sockets(address, self._note_ping))
 
     def _remote_address(self, remote: RemoteConfig) -> Address:
         return Address(
@@ -138,14 +158,14 @@ class Publisher:
         )
 
     def _set_remote(self, new: Address | None) -> None:
-        outlet = self._outlets[1] if len(self._outlets) > 1 else None
-        old = outlet.address if outlet else None
-        if outlet and old and new and new == replace(old, clients=old.clients | new.clients):
-            outlet.admit(new.clients)
+        listener = self._listeners[1] if len(self._listeners) > 1 else None
+        old = listener.address if listener else None
+        if listener and old and new and new == replace(old, clients=old.clients | new.clients):
+            listener.admit(new.clients)
             return
         # Keys are checked only at the handshake, so everyone has to connect again.
-        if outlet:
-            self._outlets.pop().close()
+        if listener:
+            self._listeners.pop().close()
         if new:
             try:
                 self._open(new)

@@ -1,4 +1,4 @@
-"""The supervisor: one loop around the cameras' workers, their policies and the sockets."""
+"""The supervisor: one loop around the cameras' workers, their rules and the sockets."""
 
 import logging
 import os
@@ -6,36 +6,34 @@ import resource
 import signal
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import zmq
+from msgspec.structs import replace
 
 from liveness.capture.device import probe
-from liveness.config.loading import Config, control_path, load_config
+from liveness.config.camera import CameraConfig
+from liveness.config.loading import control_path, load_config
 from liveness.config.source import CameraError
 from liveness.errors import LivenessError
-from liveness.service.camera_supervisor import HEARTBEAT, CameraSupervisor
+from liveness.service.audit.records import EventRecord
+from liveness.service.camera_events import CameraEvents
+from liveness.service.camera_supervisor import HEARTBEAT, CameraMemory, CameraSupervisor
 from liveness.service.control.client import Done, Refused, Status
 from liveness.service.control.server import ControlServer
-from liveness.service.outputs import Outputs
+from liveness.service.outputs import RELOADED, Outputs
+from liveness.service.publish.admission import raise_descriptor_limit
+from liveness.service.reload import Reload
 from liveness.service.systemd import Notifier
 from liveness.service.worker.messages import PictureResult, WorkerConfig
 from liveness.service.worker.process import reap
-from liveness.verdict.policy import Decision
+
+MAINTENANCE = 1.0
+"""Seconds between checks of the socket files and the audit trail."""
 
 log = logging.getLogger(__name__)
 _READ, _WRITE = int(zmq.POLLIN), int(zmq.POLLOUT)
-
-
-@dataclass
-class _Reload:
-    """A new config on trial. The old one serves until the new workers have loaded their files."""
-
-    config: Config
-    supervisors: list[CameraSupervisor]
-    fresh: list[CameraSupervisor]
 
 
 class Daemon:
@@ -48,26 +46,39 @@ class Daemon:
         self._outputs = Outputs(self._config, self.status)
         self._control = ControlServer(control_path(self._config.publish), self.status)
         self._supervisors: list[CameraSupervisor] = []
-        self._reload: _Reload | None = None
+        self._memories: dict[str, CameraMemory] = {}
+        self._reload: Reload | None = None
+        self._maintained = 0.0
         self._ready = self._stopping = False
 
     def run(self) -> None:
         """Serve until a signal or the end of every recording. Raises LivenessError on failure."""
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold faces and keys
+        raise_descriptor_limit()
         self._handle_signals()
         with ExitStack() as stack:
             stack.enter_context(self._outputs)
             stack.enter_context(self._control)
             self._probe_devices()
             stack.callback(self._shut_down)
-            self._supervisors.extend(CameraSupervisor(camera) for camera in self._config.camera)
+            self._outputs.audit.write(EventRecord(kind="start"))
+            for camera in self._config.camera:
+                self._supervisors.append(supervisor := self._supervise(camera))
+                supervisor.take_over(camera)
             while not self._stopping:
                 self._turn()
 
     def status(self) -> Status:
         path = str(self._path.absolute()) if self._path else None
         cameras = [supervisor.status() for supervisor in self._supervisors]
-        return Status(self._outputs.run, os.getpid(), path, self._config.publish, cameras)
+        run, problems, config = self._outputs.run, self._outputs.problems, self._config
+        return Status(run, os.getpid(), path, config.publish, cameras, problems, config.state_dir)
+
+    def _supervise(self, camera: CameraConfig) -> CameraSupervisor:
+        if camera.name not in self._memories:
+            events = CameraEvents(camera.name, Path(self._config.state_dir))
+            self._memories[camera.name] = CameraMemory(events)
+        return CameraSupervisor(camera, self._memories[camera.name])
 
     def _turn(self) -> None:
         ready = self._wait()
@@ -82,7 +93,12 @@ class Daemon:
         elif self._control.reload_asked and self._ready:
             self._begin_reload()
         reap()
-        self._notifier.feed_watchdog(time.monotonic())
+        now = time.monotonic()
+        if now - self._maintained >= MAINTENANCE:
+            self._maintained = now
+            self._outputs.maintain()
+            self._control.file.restore()
+        self._notifier.feed_watchdog(now)
 
     def _wait(self) -> set[object]:
         supervisors = [*self._supervisors, *(self._reload.fresh if self._reload else ())]
@@ -99,17 +115,17 @@ class Daemon:
     def _attend(self, supervisor: CameraSupervisor) -> None:
         recordings = [r for r in self._control.recordings.values() if r.camera == supervisor.name]
         supervisor.hold(any(recording.hold for recording in recordings))
-        for seen in supervisor.attend():
-            if isinstance(seen, PictureResult):
-                self._outputs.illustrate(supervisor.name, seen)
+        for result in supervisor.attend():
+            if isinstance(result, PictureResult):
+                self._outputs.illustrate(supervisor.name, result)
                 continue
-            self._outputs.send(supervisor, supervisor.decide(seen), seen)
-            if recordings and seen.brightness is not None:  # the worker knows of the recording
-                self._control.relay(supervisor.name, seen)
+            self._outputs.send(supervisor, supervisor.decide(result), result)
+            if recordings and result.brightness is not None:  # the worker knows of the recording
+                self._control.relay(supervisor.name, result)
         if time.monotonic() >= supervisor.due:
             self._outputs.send(supervisor, supervisor.decide(None))
         faces = any(recording.faces for recording in recordings)
-        supervisor.order(
+        supervisor.configure(
             WorkerConfig(self._outputs.wanted(supervisor.name), bool(recordings), faces)
         )
 
@@ -142,59 +158,52 @@ class Daemon:
 
     def _begin_reload(self) -> None:
         self._control.reload_asked = False
-        self._reload = trial = _Reload(self._config, [], [])
+        self._reload = trial = Reload(self._supervisors)
         try:
-            trial.config = load_config(self._path, **self._overrides)
-            for camera in trial.config.camera:
-                supervisor = next(
-                    (old for old in self._supervisors if old.name == camera.name), None
-                )
-                if supervisor is None or not supervisor.serves(camera):
-                    trial.fresh.append(
-                        supervisor := CameraSupervisor(camera, predecessor=supervisor)
-                    )
-                trial.supervisors.append(supervisor)
+            trial.begin(load_config(self._path, self._config, **self._overrides), self._supervise)
         except (LivenessError, OSError) as error:
             self._refuse_reload(trial, str(error))
 
-    def _continue_reload(self, trial: _Reload) -> None:
-        for supervisor in trial.fresh:
-            list(supervisor.attend())  # no frames come before a worker's first orders
-            if supervisor.failure:
-                return self._refuse_reload(trial, supervisor.failure)
-        if all(supervisor.loaded for supervisor in trial.fresh):
-            try:
-                stuck = self._outputs.reload(trial.config)
-            except LivenessError as error:
-                return self._refuse_reload(trial, str(error))
-            self._switch_supervisors(trial.supervisors)
-            note = f"only a restart changes {', '.join(stuck)}" if stuck else ""
-            log.log(logging.WARNING if note else logging.INFO, "reloaded%s", note and f"; {note}")
-            self._reload = None
-            self._control.reloaded(Done(note))
-
-    def _refuse_reload(self, trial: _Reload, cause: str) -> None:
-        for supervisor in trial.fresh:
-            supervisor.stop()
+    def _continue_reload(self, trial: Reload) -> None:
+        try:
+            if not trial.advance():
+                return
+            fixed = self._outputs.reload(trial.config)
+        except LivenessError as error:
+            return self._refuse_reload(trial, str(error))
+        notes = [f"only a restart changes {', '.join(fixed)}"] if fixed else []
+        note = "; ".join([*notes, *trial.notes(), *self._switch_supervisors(trial)])
+        log.log(logging.WARNING if note else logging.INFO, "reloaded%s", note and f"; {note}")
+        self._outputs.audit.write(EventRecord(kind="reload", reason="accepted", detail=note))
         self._reload = None
+        self._control.reloaded(Done(note))
+
+    def _refuse_reload(self, trial: Reload, cause: str) -> None:
+        trial.abandon()
         log.error("reload refused, so the old config stays: %s", cause)
+        self._outputs.audit.write(EventRecord(kind="reload", reason="refused", detail=cause))
+        self._reload = None
         self._control.reloaded(Refused(cause))
 
-    def _switch_supervisors(self, supervisors: list[CameraSupervisor]) -> None:
-        for old in self._supervisors:
-            if old not in supervisors:
-                self._say_goodbye(old, "restarting")
-                old.stop()
-        self._supervisors = supervisors
-
-    def _say_goodbye(self, supervisor: CameraSupervisor, reason: str) -> None:
-        self._outputs.send(supervisor, Decision("camera_down", reason, time.monotonic()))
+    def _switch_supervisors(self, trial: Reload) -> list[str]:
+        """Returns a note on each camera that goes on without its calibration."""
+        for old in trial.outgoing:
+            self._outputs.send(old, old.farewell("restarting"))
+            old.stop()
+        self._config = replace(self._config, **{k: getattr(trial.config, k) for k in RELOADED})
+        self._supervisors, notes = trial.supervisors, []
+        for supervisor, camera in zip(self._supervisors, self._config.camera, strict=True):
+            supervisor.take_over(camera)
+            if supervisor.memory.events.forget_calibration():
+                notes.append(f"{camera.name} goes on without its calibration")
+        return notes
 
     def _shut_down(self) -> None:
         self._notifier.tell("STOPPING=1")
         try:
             for supervisor in self._supervisors:
-                self._say_goodbye(supervisor, "stopped")
+                self._outputs.send(supervisor, supervisor.farewell("stopped"))
+            self._outputs.audit.write(EventRecord(kind="stop"))
         finally:
             for supervisor in [*self._supervisors, *(self._reload.fresh if self._reload else ())]:
                 supervisor.stop()

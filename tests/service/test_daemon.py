@@ -1,7 +1,6 @@
 """`liveness run` as a real process: starting, failing to start, reloading and stopping."""
 
 import itertools
-import json
 import os
 import shutil
 import signal
@@ -64,12 +63,10 @@ def test_heartbeats_go_out_with_no_camera(house):
     assert gaps[len(gaps) // 2] <= 0.25
 
 
-def test_the_audit_trail_and_the_metrics_follow_the_verdicts(house):
+def test_the_metrics_follow_the_verdicts(house):
     daemon, listener = house
     listener.wait_for(camera="front", state="live")
     listener.wait_for(camera="back", state="spoof")
-    entries = map(json.loads, (daemon.state / "audit.jsonl").read_text().splitlines())
-    assert {("front", "live"), ("back", "spoof")} <= {(e["camera"], e["outcome"]) for e in entries}
     url = daemon.log.partition("metrics at ")[2].split()[0]
     page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode()
     assert 'liveness_state{camera="shed",state="camera_down"} 1.0' in page

@@ -1,10 +1,10 @@
-"""The administrator's line to a running daemon: status, recording for calibration, and reload.
+"""The administrator's connection to a running daemon: status, reload, and recording.
 
 control = Control()
 camera = control.status().camera(None)
 with control.record(camera.name) as recording:  # the door sees `undecided`, `calibrating`
-    for seen in recording.take():
-        print(seen.sighting)
+    for result in recording.take():
+        print(result.sighting)
 """
 
 import contextlib
@@ -36,6 +36,8 @@ class CameraStatus(Struct, kw_only=True):
     reason: str
     problem: str
     """What is wrong and how to mend it, or nothing."""
+    warning: str = ""
+    """Says that a calibration has gone. The camera goes on without it."""
     granted: str
     size: tuple[int, int] | None
     """Width and height as judged, after rotation and region. None before the first frame."""
@@ -44,6 +46,7 @@ class CameraStatus(Struct, kw_only=True):
     """`Pipeline.kind`."""
     model: str | None
     """The model file in use. None is the shipped one."""
+    model_id: str = ""
     base_model: str | None
     """The configured model, which a calibration stands in for. None is the shipped one."""
     detector: str | None
@@ -67,6 +70,9 @@ class Status(Struct, tag=True):
     config: str | None
     publish: str
     cameras: list[CameraStatus]
+    problems: list[str] = []
+    """What is wrong outside the cameras: a failing audit trail, or a full or missing socket."""
+    state_dir: str = ""
 
     def camera(self, name: str | None) -> CameraStatus:
         """Return the camera of this name, or the only one."""
@@ -110,16 +116,16 @@ class NoDaemon(LivenessError):
 class Recording:
     """A camera's sightings, each face with its `vector`. Their times are `time.monotonic()`."""
 
-    def __init__(self, line: "_Line") -> None:
-        self._line = line
+    def __init__(self, connection: "_Connection") -> None:
+        self._connection = connection
 
     def take(self) -> Iterator[FrameResult]:
         """Yield every frame captured from now on. Leave the loop to end the take."""
         began = time.monotonic()
         while True:
-            seen = self._line.expect(FrameResult, "the camera gives no frames")
-            if seen.sighting.captured >= began:
-                yield seen
+            result = self._connection.expect(FrameResult, "the camera gives no frames")
+            if result.sighting.captured >= began:
+                yield result
 
 
 class Control:
@@ -130,14 +136,14 @@ class Control:
         self._timeout = timeout
 
     def status(self) -> Status:
-        with self._ask(StatusRequest()) as line:
-            return line.expect(Status)
+        with self._ask(StatusRequest()) as connection:
+            return connection.expect(Status)
 
     def reload(self) -> str:
-        """Have the config read again, and wait for the result. Returns what needs a restart."""
-        with self._ask(ReloadRequest()) as line:
-            line.channel.socket.settimeout(90)  # new workers load their models first
-            return line.expect(Done).note
+        """Have the config read again, and wait for the result. Returns a note, or nothing."""
+        with self._ask(ReloadRequest()) as connection:
+            connection.channel.socket.settimeout(180)  # new workers load their models first
+            return connection.expect(Done).note
 
     @contextlib.contextmanager
     def record(
@@ -148,28 +154,28 @@ class Control:
         With `hold`, the camera's verdict is `undecided`, `calibrating` until the block ends, this
         process dies, or it takes nothing for five minutes.
         """
-        with self._ask(RecordRequest(camera, faces, hold)) as line:
-            line.expect(Done)
-            yield Recording(line)
+        with self._ask(RecordRequest(camera, faces, hold)) as connection:
+            connection.expect(Done)
+            yield Recording(connection)
 
     @contextlib.contextmanager
-    def _ask(self, request: Request) -> Iterator["_Line"]:
+    def _ask(self, request: Request) -> Iterator["_Connection"]:
         with socket.socket(socket.AF_UNIX) as peer:
             peer.settimeout(self._timeout)
-            line = _Line(Channel(peer, Reply), self.path)
+            connection = _Connection(Channel(peer, Reply), self.path)
             try:
                 peer.connect(str(self.path))
-                line.channel.send(request)
+                connection.channel.send(request)
             except (FileNotFoundError, ConnectionRefusedError) as error:
                 raise NoDaemon(f"no daemon listens on {self.path}") from error
             except PermissionError as error:
                 raise LivenessError(f"{self.path}: for the administrator only; use sudo") from error
             except (OSError, ChannelClosed) as error:
                 raise LivenessError(f"{self.path}: {error}") from error
-            yield line
+            yield connection
 
 
-class _Line:
+class _Connection:
     def __init__(self, channel: Channel[Reply], path: Path) -> None:
         self.channel, self._path = channel, path
         self._replies: deque[Reply] = deque()

@@ -11,11 +11,13 @@ from pathlib import Path
 from liveness.config.camera import CameraConfig
 from liveness.config.source import MAX_FRAME_PIXELS
 from liveness.service.channel import Channel, ChannelClosed
-from liveness.service.worker.messages import Alive, Finished, Job, Report, WorkerConfig
+from liveness.service.worker.messages import Alive, Finished, FrameResult, Job, Report, WorkerConfig
 
 SILENCE = 3.0
 """Seconds without a word after which a worker counts as hung."""
 LOADING = STARVED = 60.0
+_BETWEEN_FRAMES = 0.2
+"""Seconds that a worker waits for a frame before it says that none has come."""
 
 _ENVIRONMENT = {
     # Whatever the operator has set: these libraries' diagnostics quote stream passwords.
@@ -40,7 +42,7 @@ def reap(patience: float = 0.0) -> None:
 class WorkerProcess:
     """Starts a worker. Its death, nonsense or silence all turn into a `Finished` report."""
 
-    def __init__(self, camera: CameraConfig, first_track: int) -> None:
+    def __init__(self, camera: CameraConfig) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -53,9 +55,10 @@ class WorkerProcess:
         ours.setblocking(False)
         self._channel: Channel[Report] = Channel(ours, Report)
         self._deadline = time.monotonic() + LOADING
-        self._orders: WorkerConfig | None = None
-        self._loaded = False
-        self._send(Job(camera, first_track, os.getpid()))
+        self._config: WorkerConfig | None = None
+        self._loaded = self._idle = False
+        self._last_frame = 0.0
+        self._send(Job(camera=camera, supervisor=os.getpid()))
 
     @property
     def pid(self) -> int:
@@ -64,12 +67,12 @@ class WorkerProcess:
     def fileno(self) -> int:
         return self._channel.fileno()
 
-    def order(self, orders: WorkerConfig) -> None:
-        if self._loaded and orders != self._orders:
-            if self._orders is None:
+    def configure(self, config: WorkerConfig) -> None:
+        if self._loaded and config != self._config:
+            if self._config is None:
                 self._deadline = time.monotonic() + SILENCE
-            self._orders = orders
-            self._send(orders)
+            self._config = config
+            self._send(config)
 
     def reports(self) -> list[Report]:
         try:
@@ -80,12 +83,22 @@ class WorkerProcess:
         now = time.monotonic()
         if reports:
             last, self._loaded = reports[-1], True
-            patient = self._orders is None or (isinstance(last, Alive) and last.loading)
+            self._idle = isinstance(last, Alive) and not last.loading
+            if any(isinstance(report, FrameResult) for report in reports):
+                self._last_frame = now
+            patient = self._config is None or (isinstance(last, Alive) and last.loading)
             self._deadline = now + (LOADING if patient else SILENCE)
         # One that is only short of CPU would not be helped by having to load everything again.
-        if now < self._deadline or (now < self._deadline + STARVED and self._is_runnable()):
+        if now < self._deadline or (now < self._deadline + STARVED and self._runnable()):
             return reports
         return [Finished("the worker hangs", crashed=True)]
+
+    def is_busy(self) -> bool:
+        """Say whether the next frame is held up by this computer, and not by the camera."""
+        if time.monotonic() - self._last_frame < _BETWEEN_FRAMES:
+            return True
+        # An idle main thread wakes only to say so. The threads that read and decode count always.
+        return bool(self._runnable() - ({self.pid} if self._idle else set()))
 
     def kill(self) -> None:
         """A worker holds nothing that needs saving. Call `reap` afterwards."""
@@ -97,11 +110,12 @@ class WorkerProcess:
         with contextlib.suppress(ChannelClosed):  # `reports` will notice
             self._channel.send(message)
 
-    def _is_runnable(self) -> bool:
+    def _runnable(self) -> set[int]:
+        """Return the threads that are running or waiting for a CPU."""
         with contextlib.suppress(OSError):
             threads = Path(f"/proc/{self.pid}/task").glob("*/status")
-            return any(b"State:\tR" in thread.read_bytes() for thread in threads)
-        return False
+            return {int(t.parent.name) for t in threads if b"State:\tR" in t.read_bytes()}
+        return set()
 
     def _cause(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):

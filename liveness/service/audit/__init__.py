@@ -1,0 +1,1 @@
+"""The audit trail: its records, writing and reading it, and the snapshots beside it."""

@@ -1,157 +1,158 @@
-"""The live view's HTTP server: who may ask, and the two things they may ask for."""
+"""Running an aiohttp application beside the supervisor, within limits on its connections.
 
-import base64
-import hashlib
-import html
+aiohttp limits neither the number of connections nor the time that a peer takes to read, so the
+connections are accepted and watched here.
+"""
+
+import asyncio
 import logging
-import secrets
+import math
+import resource
 import socket
-import sys
 import threading
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from importlib.resources import files
-from socketserver import ThreadingTCPServer
-from string import Template
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
 
-import msgspec
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
-from liveness.overlay import COLOURS
-from liveness.service.web.view_state import ViewState
-from liveness.verdict.reasons import STATES
+from liveness.service.web.addresses import listen
 
-MAX_CONNECTIONS = 32
-IDLE_SECONDS = 10
+IDLE_SECONDS = 10.0
+"""What a peer gets to read an answer and send its next request."""
+_SHUTDOWN_SECONDS = 0.5
+
 log = logging.getLogger(__name__)
 
 
-class ViewServer(ThreadingTCPServer):
-    """One thread a connection, so a browser that stops reading holds up only itself."""
+@dataclass
+class _Connection:
+    socket: socket.socket
+    deadline: float
+    transport: asyncio.Transport | None = None
+    trusted: bool = False
+    """It has made a request that passed the guards."""
 
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = MAX_CONNECTIONS
+
+_CONNECTIONS = web.AppKey("connections", dict[object, _Connection])
+
+
+@contextmanager
+def admitted(request: web.Request) -> Iterator[None]:
+    """Keep a connection open while its request is answered, which must limit its own time."""
+    connection = request.app[_CONNECTIONS].get(request.protocol)
+    if connection is None:
+        raise ConnectionResetError
+    connection.trusted, connection.deadline = True, math.inf
+    try:
+        yield
+    finally:
+        connection.deadline = time.monotonic() + IDLE_SECONDS
+
+
+class HttpServer:
+    """Serves from one thread, between `__enter__` and `__exit__`. `section` names it in errors."""
 
     def __init__(
-        self,
-        host: str,
-        port: int,
-        names: Iterable[str],
-        token: str,
-        boards: Mapping[str, ViewState],
+        self, section: str, app: web.Application, host: str, port: int, max_connections: int
     ) -> None:
-        self.names = {name.lower() for name in ("localhost", host, *names)}
-        self.token = token
-        self.boards = boards
-        self.page, self.content_policy = _assemble_page(list(boards))
-        self._connections: set[socket.socket] = set()
-        self._connections_lock = threading.Lock()
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
+        self._section, self._app, self._address = section, app, (host, port)
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._limit = max(max_connections * min(descriptors, 1024) // 1024, 2)
+        self._connections = app[_CONNECTIONS] = {}
+        app.on_response_prepare.append(_add_headers)
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        with self._connections_lock:
-            self._connections.add(request)
-            return len(self._connections) <= MAX_CONNECTIONS
+    def __enter__(self) -> Self:
+        self._listener = listen(self._section, *self._address)
+        self.port: int = self._listener.getsockname()[1]
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self.loop, self._stop = self._runner.get_loop(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name=self._section, daemon=True)
+        self._thread.start()
+        return self
 
-    def close_request(self, request: Any) -> None:
-        with self._connections_lock:
-            self._connections.discard(request)
-        super().close_request(request)
+    def __exit__(self, *_: object) -> None:
+        self.loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
 
-    def server_close(self) -> None:
-        """Hang up on open pages too: their token ends with this server."""
-        with self._connections_lock:
-            for connection in self._connections:
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
-        super().server_close()
+    def _run(self) -> None:
+        with self._listener, self._runner:
+            self._runner.run(self._serve())
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # a browser may leave at any moment
-            log.exception("the view failed to answer a request")
+    async def _serve(self) -> None:
+        runner = web.AppRunner(
+            self._app,
+            access_log=None,  # a request line may hold the token
+            logger=log,
+            auto_decompress=False,
+            handler_cancellation=True,
+            shutdown_timeout=_SHUTDOWN_SECONDS,
+        )
+        await runner.setup()
+        assert runner.server
+        tasks = [asyncio.create_task(job) for job in (self._accept(runner.server), self._sweep())]
+        await self._stop.wait()
+        for task in tasks:
+            task.cancel()
+        await runner.cleanup()
+        for protocol in list(self._connections):
+            self._drop(protocol)
+        await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
 
+    async def _accept(self, server: web.Server) -> None:
+        """One at a time: asyncio's own server takes a whole backlog before anyone can count."""
+        while True:
+            try:
+                peer, _ = await self.loop.sock_accept(self._listener)
+                await self._make_room()
+                await self._connect(server(), peer)
+            except OSError:  # the peer has left already, or descriptors are short
+                await asyncio.sleep(0.05)
 
-class _Handler(BaseHTTPRequestHandler):
-    server: ViewServer
-    protocol_version = "HTTP/1.1"
-    timeout = IDLE_SECONDS
-    disable_nagle_algorithm = True
+    async def _connect(self, protocol: web.RequestHandler, peer: socket.socket) -> None:
+        new = self._connections[protocol] = _Connection(peer, time.monotonic() + IDLE_SECONDS)
+        new.transport, _ = await self.loop.connect_accepted_socket(lambda: protocol, peer)
 
-    def do_GET(self) -> None:
-        try:
-            self._route()
-        except ValueError:
-            self._refuse(HTTPStatus.BAD_REQUEST, "The request is malformed.")
+    async def _make_room(self) -> None:
+        """Drop the longest idle connection, so that idle ones cannot lock a real client out."""
+        self._forget_closed()
+        if len(self._connections) >= self._limit:
+            rank = {key: (c.trusted, c.deadline) for key, c in self._connections.items()}
+            self._drop(min(rank, key=rank.__getitem__))
+            await asyncio.sleep(0.002)  # so that a flood leaves the interpreter to the verdicts
 
-    def _route(self) -> None:
-        url = urlsplit(self.path)
-        query = dict(parse_qsl(url.query, max_num_fields=8))
-        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
-        if not self._is_own(host):
-            self._refuse(HTTPStatus.FORBIDDEN, "Unknown host name. Add it to view.names.")
-        elif origin not in (None, f"http://{host}", f"https://{host}"):
-            self._refuse(HTTPStatus.FORBIDDEN, "Other sites may not use the view.")
-        elif not secrets.compare_digest(
-            query.get("token", "").encode(), self.server.token.encode()
-        ):
-            self._refuse(HTTPStatus.FORBIDDEN, "Wrong token. The daemon logs the page's address.")
-        elif url.path == "/":
-            self._send(HTTPStatus.OK, "text/html; charset=utf-8", self.server.page)
-        elif url.path == "/state" and (board := self.server.boards.get(query.get("camera", ""))):
-            report = board.report(float(query.get("since", 0)))
-            self._send(HTTPStatus.OK, "application/json", msgspec.json.encode(report))
-        else:
-            self._refuse(HTTPStatus.NOT_FOUND, "No such page or camera.")
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(IDLE_SECONDS / 10)
+            self._forget_closed()
+            now = time.monotonic()
+            for protocol in [key for key, c in self._connections.items() if c.deadline < now]:
+                self._drop(protocol)
 
-    def _is_own(self, host: str) -> bool:
-        """Stop DNS rebinding. Any port will do, because a tunnel changes it."""
-        name = urlsplit(f"//{host}").hostname
-        address = self.connection.getsockname()[0].removeprefix("::ffff:")
-        return name in self.server.names or name == address
+    def _forget_closed(self) -> None:
+        for protocol in [key for key, c in self._connections.items() if c.socket.fileno() < 0]:
+            del self._connections[protocol]
 
-    def _refuse(self, status: HTTPStatus, text: str) -> None:
-        self.close_connection = True
-        self._send(status, "text/plain; charset=utf-8", f"{text}\n".encode())
-
-    def _send(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
-        self.send_response_only(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Content-Security-Policy", self.server.content_policy)
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("Referrer-Policy", "no-referrer")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        if self.close_connection:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Keep request lines out of the log: they hold the token."""
+    def _drop(self, protocol: object) -> None:
+        connection = self._connections.pop(protocol)
+        if connection.transport and connection.socket.fileno() >= 0:
+            connection.transport.abort()  # `close` would wait for the peer to read
 
 
-def _assemble_page(cameras: list[str]) -> tuple[bytes, str]:
-    """Return the page as one document, and a policy that lets it run and load nothing else."""
-    assets = files("liveness.service.web") / "assets"
-    markup, style, script = (
-        (assets / f"view.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    setup = msgspec.json.encode({"cameras": cameras, "states": STATES, "colours": COLOURS})
-    page = Template(markup).substitute(
-        style=style, script=script, setup=html.escape(setup.decode())
-    )
-    policy = (
-        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
-        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
-        "frame-ancestors 'none'"
-    )
-    return page.encode(), policy
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers["Server"] = "liveness"
+    response.headers["Cache-Control"] = "no-store"
+    response.headers["Referrer-Policy"] = "no-referrer"
+    response.headers["X-Content-Type-Options"] = "nosniff"
 
 
-def _digest(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed request is the peer's affair, and its error would quote the token."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
+
+
+log.addFilter(_is_our_fault)

@@ -1,46 +1,83 @@
-// Asks the daemon for one report at a time and draws it. Text from the daemon only ever goes
+// Asks the daemon for one report at a time and shows it. Text from the daemon only ever goes
 // into textContent or onto a canvas, never into markup.
 
 const POLL_MS = 100;
-const PATIENCE_MS = 2000;
-const CHART_SECONDS = 20;
-const FONT = "system-ui, sans-serif";
+const PATIENCE_MS = 10000;
+const OLD_MS = 1500; // a report that was asked for longer ago says nothing of the present
+const READING_MS = 1000; // words stay at least this long
+const FIGURES_MS = 500;
 
-const { cameras, states, colours } = JSON.parse(document.body.dataset.setup);
+const OUTCOMES = {
+  live: ["Live", colours.live],
+  attack: ["Attack", colours.spoof],
+  undecided: ["Undecided", colours.undecided],
+};
+const CHALLENGES = { left: "turn left", right: "turn right", ahead: "look ahead" };
+const ENDINGS = { ended: "Finished", stopped: "Stopped" };
 const token = new URLSearchParams(location.search).get("token");
-const element = (id) => document.getElementById(id);
 
+let report = null; // the last one, with the time `asked` at which this page asked for it
+let trouble = null; // why the last request failed: "refused" or "silent"
 let scores = [];
-let since = 0;
-let expiry;
+let charted = null; // the last face, for its bounds
+let headline = { at: -Infinity };
+let figuresAt = -Infinity;
 
 function write(id, text) {
   // Rewriting the same words would make a screen reader repeat them.
   if (element(id).textContent !== text) element(id).textContent = text;
 }
 
-function showState(title, explanation, reason = "", colour = colours.camera_down) {
-  write("state", title);
-  write("explanation", explanation);
-  write("reason", reason);
-  element("verdict").style.setProperty("--state", colour);
+// What can honestly be said at this moment.
+function present() {
+  const say = (title, text) => ({ title, text, colour: colours.no_face });
+  const verdict = report?.verdict;
+  if (trouble === "refused") {
+    return say("Token refused", "The daemon has started again, with another token.");
+  }
+  if (verdict?.reason in ENDINGS) {
+    const played = verdict.origin === "simulated" && verdict.reason === "ended";
+    const text = played ? "The simulated scene has played to its end." : verdict.explanation;
+    return say(ENDINGS[verdict.reason], text);
+  }
+  if (trouble) {
+    const cause = verdict?.origin === "simulated" ? "The simulation may be over." : "Trying again.";
+    return say("No answer", `This page cannot reach the daemon, so the state is unknown. ${cause}`);
+  }
+  if (!report) return say("Connecting", "");
+  if (!verdict) return say("Starting", "The daemon has no verdict for this camera yet.");
+  const { state, reason, explanation, expires_after: expiresAfter } = verdict;
+  if (performance.now() - report.asked > (state === "live" ? 1000 * expiresAfter : OLD_MS)) {
+    const last = `The last one was “${states[state]}”.`;
+    return say("Delayed", `Verdicts reach this page too late to tell the present state. ${last}`);
+  }
+  const title = reason === "expired" ? "Expired" : states[state];
+  return { title, text: explanation, reason, colour: colours[state], live: state === "live" };
 }
 
-function showVerdict(verdict, secondsSinceAsked) {
-  clearTimeout(expiry);
-  if (!verdict) return showState("Starting", "The daemon has no verdict for this camera yet.");
-  const { state, reason, explanation, origin } = verdict;
-  const lasts = verdict.lasts - secondsSinceAsked;
-  const lapse = () => showState("Expired", "No fresh verdict has arrived, so nobody is live.");
-  if (state === "live" && lasts <= 0) return lapse();
-  if (state === "live") expiry = setTimeout(lapse, lasts * 1000);
-  showState(states[state], explanation, reason, colours[state]);
-  write("origin", origin === "simulated" ? "Simulated camera" : "Recording");
-  element("origin").hidden = origin === "camera";
+// Words hold still long enough to be read, except that "Live" goes the moment it is not true.
+function showHeadline() {
+  const next = present();
+  const same = next.title === headline.title && next.text === headline.text;
+  if (same || (!headline.live && performance.now() - headline.at < READING_MS)) return;
+  headline = { ...next, at: report || trouble ? performance.now() : -Infinity };
+  write("state", next.title);
+  write("explanation", next.text);
+  write("reason", next.reason ?? "");
+  element("verdict").style.setProperty("--state", next.colour);
+  element("login").hidden = trouble !== "refused";
 }
 
-function showFigures({ verdict, fps, latency }) {
-  const face = fps ? scores.at(-1)?.face : null;
+function showPrompt(verdict) {
+  const challenge = verdict?.challenge;
+  write("hint", verdict?.hint ?? "");
+  write("challenge", challenge ? `Challenge: ${CHALLENGES[challenge] ?? challenge}` : "");
+  element("challenge").hidden = !challenge;
+}
+
+function showFigures({ verdict, face, fps, latency }) {
+  if (fps && performance.now() - figuresAt < FIGURES_MS) return;
+  figuresAt = performance.now();
   const figure = (value, digits, unit = "") => (value == null ? "–" : value.toFixed(digits) + unit);
   write("score", figure(face?.score, 2));
   write("live-bound", figure(face?.live_bound, 2));
@@ -50,129 +87,84 @@ function showFigures({ verdict, fps, latency }) {
   write("calibrated", verdict ? (verdict.calibrated ? "yes" : "no") : "–");
 }
 
-function stroke(pen, points, colour, width, dashes = []) {
-  pen.strokeStyle = colour;
-  pen.lineWidth = width;
-  pen.setLineDash(dashes);
-  pen.beginPath();
-  for (const [x, y] of points) pen.lineTo(x, y);
-  pen.stroke();
+function showVisits(visits) {
+  const key = JSON.stringify(visits);
+  if (element("visits").dataset.key === key) return;
+  element("visits").dataset.key = key;
+  element("no-visits").hidden = visits.length > 0;
+  const cell = (textContent) => Object.assign(document.createElement("span"), { textContent });
+  const rows = visits.map(({ start, duration, outcome, explanation }) => {
+    const [name, colour] = OUTCOMES[outcome];
+    const when = new Date(1000 * start).toLocaleString([], {
+      month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit",
+      hourCycle: "h23",
+    });
+    const row = document.createElement("li");
+    row.append(...[when, name, `${duration.toFixed(1)} s`, explanation].map(cell));
+    row.children[1].style.color = colour;
+    return row;
+  });
+  element("visits").replaceChildren(...rows);
 }
 
-function drawMark(pen, { box: [x, y, width, height], label, colour, regions }, pixel) {
-  for (const outline of element("regions").checked ? Object.values(regions) : []) {
-    stroke(pen, [...outline, outline[0]], colours.region, pixel);
+// A reload or a restart of the daemon can add, rename and remove cameras.
+function showCameras({ camera, cameras, verdict }, wanted) {
+  const select = element("camera");
+  if (JSON.stringify(cameras) !== JSON.stringify([...select.options].map(({ value }) => value))) {
+    select.replaceChildren(...cameras.map((name) => new Option(name, name)));
   }
-  pen.strokeStyle = pen.fillStyle = colour;
-  pen.lineWidth = 3 * pixel;
-  pen.strokeRect(x, y, width, height);
-  pen.font = `bold ${14 * pixel}px ${FONT}`;
-  const top = Math.max(y - 20 * pixel, 0);
-  pen.fillRect(x - 1.5 * pixel, top, pen.measureText(label).width + 12 * pixel, 20 * pixel);
-  pen.fillStyle = "#000";
-  pen.fillText(label, x + 4 * pixel, top + 15 * pixel);
+  if (select.value !== camera) select.value = camera;
+  if (wanted && wanted !== camera) write("notice", `The daemon no longer has a camera “${wanted}”.`);
+  write("origin", verdict?.origin === "simulated" ? "Simulated camera" : "Recording");
+  element("origin").hidden = !verdict || verdict.origin === "camera";
 }
 
-async function decode(picture) {
-  const image = new Image();
-  image.src = `data:image/jpeg;base64,${picture.jpeg}`;
-  await image.decode();
-  return image;
-}
-
-function showPicture(picture, image) {
-  const canvas = element("picture");
-  const pen = canvas.getContext("2d");
-  element("no-picture").hidden = Boolean(picture);
-  if (!picture) return pen.clearRect(0, 0, canvas.width, canvas.height);
-  const [width, height] = picture.size;
-  const pixel = width / canvas.clientWidth;
-  const zoom = devicePixelRatio / pixel;
-  canvas.width = Math.round(width * zoom);
-  canvas.height = Math.round(height * zoom);
-  pen.save();
-  pen.scale(zoom, zoom);
-  pen.drawImage(image, 0, 0, width, height);
-  for (const mark of picture.marks) drawMark(pen, mark, pixel);
-  pen.restore();
-}
-
-function showChart(now) {
-  const canvas = element("chart");
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight - 18];
-  canvas.width = width * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `12px ${FONT}`;
-  pen.fillStyle = colours.no_face;
-  pen.fillText(`${CHART_SECONDS} s ago`, 0, height + 15);
-  pen.fillText("now", width - pen.measureText("now").width, height + 15);
-
-  const seen = scores.filter(({ face }) => face);
-  if (!seen.length) return;
-  const { threshold, live_bound: bound } = seen.at(-1).face;
-  const values = seen.map(({ face }) => face.score);
-  const high = Math.max(bound + 0.5, ...values) + 0.2;
-  const low = Math.min(threshold - 0.5, ...values) - 0.2;
-  const y = (score) => (height * (high - score)) / (high - low);
-  const zones = [["live", high, bound], ["undecided", bound, threshold], ["spoof", threshold, low]];
-  for (const [state, top, bottom] of zones) {
-    pen.fillStyle = `${colours[state]}22`;
-    pen.fillRect(0, y(top), width, y(bottom) - y(top));
-  }
-  for (const [state, level, text, drop] of [
-    ["live", bound, `live from ${bound.toFixed(2)}`, -5],
-    ["spoof", threshold, `spoof below ${threshold.toFixed(2)}`, 14],
-  ]) {
-    stroke(pen, [[0, y(level)], [width, y(level)]], colours[state], 1, [4, 4]);
-    pen.fillStyle = colours[state];
-    pen.fillText(text, 6, y(level) + drop);
-  }
-  for (const { at, face } of seen) {
-    pen.fillStyle = colours[face.state];
-    pen.fillRect(width * (1 - (now - at) / CHART_SECONDS) - 3, y(face.score) - 1.5, 3, 3);
-  }
-}
-
-function showTrouble(status) {
-  clearTimeout(expiry);
-  if (status === 403) {
-    showState("Token refused", "The daemon has restarted. Open the new address in its log.");
-  } else {
-    showState("No answer", "The daemon does not answer, so nobody is live. Trying again.");
-  }
+function clear() {
+  scores = [];
   showPicture(null);
+  showChart(scores);
   showFigures({});
+  showPrompt(null);
+}
+
+function fail(why) {
+  trouble = why;
+  clear();
 }
 
 async function refresh() {
-  const camera = element("camera").value;
+  const wanted = element("camera").value;
+  const since = report && !trouble ? report.now : 0;
   const asked = performance.now();
-  const response = await fetch(`state?${new URLSearchParams({ token, camera, since })}`, {
+  const response = await fetch(`state?${new URLSearchParams({ token, camera: wanted, since })}`, {
     signal: AbortSignal.timeout(PATIENCE_MS),
-  }).catch(() => null);
-  if (!response?.ok) return showTrouble(response?.status);
-  const report = await response.json();
-  const image = report.picture && (await decode(report.picture));
-  if (camera !== element("camera").value) return;
-  since = report.now;
-  scores = [...scores, ...report.scores].filter(({ at }) => 0 <= since - at && since - at < CHART_SECONDS);
-  showVerdict(report.verdict, (performance.now() - asked) / 1000);
+  });
+  if (!response.ok) return fail(response.status === 403 ? "refused" : "silent");
+  const next = await response.json();
+  const image = next.picture && (await decode(next.picture));
+  if (wanted !== element("camera").value) return;
+
+  if (next.camera !== wanted || next.verdict?.state === "camera_down") scores = [];
+  [report, trouble] = [{ ...next, asked }, null];
+  scores = [...scores, ...report.scores].filter(([at]) => report.now - at < CHART_SECONDS);
+  charted = report.face ?? charted;
+  showCameras(report, wanted);
   showPicture(report.picture, image);
-  showChart(report.now);
+  showChart(scores, charted, report.now);
   showFigures(report);
+  showPrompt(report.verdict);
+  showVisits(report.visits);
 }
 
-element("camera").append(...cameras.map((name) => new Option(name, name)));
-element("camera").onchange = () => ([scores, since] = [[], 0]);
+element("camera").onchange = () => {
+  [report, headline] = [null, { at: -Infinity }];
+  write("notice", "");
+  clear();
+};
+document.onvisibilitychange = showHeadline;
+setInterval(showHeadline, 25);
 for (;;) {
-  const pause = new Promise((resume) => setTimeout(resume, POLL_MS));
-  if (!document.hidden) {
-    await refresh().catch((error) => {
-      console.error(error);
-      showTrouble();
-    });
-  }
+  const pause = new Promise((resume) => setTimeout(resume, trouble ? 1000 : POLL_MS));
+  if (!document.hidden) await refresh().catch(() => fail("silent"));
   await pause;
 }

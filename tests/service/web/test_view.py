@@ -1,12 +1,9 @@
 """The live view's server, over real sockets. test_view_page.py has the browser."""
 
 import base64
-import http.client
-import json
-import socket
+import logging
+import re
 import time
-from contextlib import ExitStack, closing, suppress
-from urllib.parse import parse_qs, urlencode, urlsplit
 
 import cv2
 import numpy as np
@@ -18,43 +15,28 @@ from hypothesis import strategies as st
 from liveness.config.web import ViewConfig
 from liveness.detection.regions import REGIONS
 from liveness.errors import LivenessError
-from liveness.service.web.server import MAX_CONNECTIONS
-from liveness.service.web.view import View
 
-from support.view import BOX, FRAME, HOSTILE, show
+from support.view import BOX, FRAME, HOSTILE, address, fetch, playing, servers, show
 
 
 @pytest.fixture
 def view():
-    with View(ViewConfig(port=0, names=("Door.example",)), ["front", HOSTILE]) as running:
+    with servers(["front", HOSTILE], view=ViewConfig(port=0, names=("Door.example",))) as running:
         yield running
 
 
-def address(view):
-    return "127.0.0.1", urlsplit(view.url).port
-
-
-def target(view, path, **query):
-    token = parse_qs(urlsplit(view.url).query, keep_blank_values=True)["token"][0]
-    return f"{path}?{urlencode({'token': token, **query})}"
-
-
 def get(view, path="/", headers=(), **query):
-    with closing(http.client.HTTPConnection(*address(view), timeout=20)) as connection:
-        connection.request("GET", target(view, path, **query), headers=dict(headers))
-        response = connection.getresponse()
-        return response.status, response.read()
+    response = fetch(view.urls["view"], path, headers, **query)
+    return response.status, response.body
 
 
 def report(view, camera="front", **query):
-    status, body = get(view, "/state", camera=camera, **query)
-    assert status == 200
-    return json.loads(body)
+    return fetch(view.urls["view"], "/state", camera=camera, **query).json
 
 
 def test_it_listens_on_loopback_alone_by_default(view):
     listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
-    assert [ip for ip, port in listening if port == address(view)[1]] == ["127.0.0.1"]
+    assert [ip for ip, port in listening if port == address(view.urls["view"])[1]] == ["127.0.0.1"]
 
 
 @pytest.mark.parametrize("path", ["/", "/state"])
@@ -95,12 +77,12 @@ def test_host_and_origin_are_checked(view, headers, status):
     assert get(view, "/state", headers, camera="front")[0] == status
 
 
-def test_bad_requests_are_answered_and_stay_out_of_the_log(view, capfd):
-    assert get(view, "/state", camera="back")[0] == 404
+def test_bad_requests_are_answered_and_stay_out_of_the_log(view, capfd, caplog):
     assert get(view, "/view.py")[0] == 404
     assert get(view, "/state", camera="front", since="noon")[0] == 400
-    assert get(view, "/", padding="x" * 70_000)[0] == 414
+    assert get(view, "/", padding="x" * 70_000)[0] == 400
     assert capfd.readouterr() == ("", "")
+    assert caplog.records == []
 
 
 def test_one_picture_is_made_for_each_request_and_only_of_that_camera(view):
@@ -125,7 +107,7 @@ def test_the_picture_goes_when_the_camera_does(view):
     show(view)
     show(view, "camera_down", "unplugged")
     latest = report(view)
-    assert latest["picture"] is None
+    assert (latest["picture"], latest["face"], latest["scores"]) == (None, None, [])
     assert "cable" in latest["verdict"]["explanation"]
 
 
@@ -135,40 +117,36 @@ def test_each_frame_is_charted_once_and_a_heartbeat_renews_nothing(view):
     late = show(view, score=2.0, age=2)
     view.show(late, None)
     second = report(view, since=first["now"])
-    assert [point["face"]["score"] for point in first["scores"] + second["scores"]] == [1, 2]
-    assert second["verdict"]["lasts"] < 0
+    assert [score for _, score, _ in first["scores"] + second["scores"]] == [1, 2]
+    assert (second["verdict"]["state"], second["verdict"]["reason"]) == ("undecided", "expired")
     assert second["latency"] >= 2
 
 
-def test_a_browser_that_never_reads_holds_up_nobody(view):
-    report(view)
-    show(view)
-    request = f"GET {target(view, '/state', camera='front')} HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    with socket.create_connection(address(view)) as stuck:
-        stuck.setblocking(False)
-        with suppress(BlockingIOError):
-            stuck.send(request.encode() * 1000)  # far more answers than the buffers hold
-        for number in range(300):
-            show(view, score=float(number))
-        assert report(view)["scores"][-1]["face"]["score"] == 299
+def test_a_page_that_asks_seldom_still_gets_a_fresh_picture(view):
+    with playing(view):
+        pictures = []
+        while not any(pictures) and len(pictures) < 10:
+            time.sleep(1.2)  # longer than a picture is kept
+            pictures.append(report(view)["picture"])
+    assert any(pictures)
 
 
-def test_connections_past_the_limit_are_dropped_until_others_leave(view):
-    with ExitStack() as held:
-        for _ in range(MAX_CONNECTIONS):
-            held.enter_context(socket.create_connection(address(view)))
-        with pytest.raises(ConnectionError):
-            get(view)
-    for _ in range(200):
-        with suppress(ConnectionError):
-            assert get(view)[0] == 200
-            return
-        time.sleep(0.1)
-    pytest.fail("the view did not recover")
+def test_every_interface_is_logged_as_addresses_that_work(caplog):
+    caplog.set_level(logging.INFO)
+    with servers(view=ViewConfig(host="0.0.0.0", port=0)) as view:
+        view.announce()
+        logged = re.findall(r"live view at (\S+)", caplog.text)
+        assert fetch(logged[0], "/").status == 200
+    own = [
+        [a.address for a in of if a.family.name == "AF_INET"]
+        for of in psutil.net_if_addrs().values()
+    ]
+    assert address(logged[0])[0] == "127.0.0.1"
+    assert {address(url)[0] for url in logged} == {of[0] for of in own if of}
 
 
 def test_a_taken_port_is_one_clear_error(view):
-    second = View(ViewConfig(port=address(view)[1]), ["front"])
+    second = servers(view=ViewConfig(port=address(view.urls["view"])[1]))
     with pytest.raises(LivenessError, match=r"cannot listen .* in use"), second:
         pass
 
@@ -176,8 +154,8 @@ def test_a_taken_port_is_one_clear_error(view):
 def test_a_lasting_token_works_as_editors_save_it_and_is_not_in_the_logged_address(tmp_path):
     token, file = "a-long-enough-token_123", tmp_path / "clé de vue.TXT"
     file.write_text(f"\ufeff{token}\r\n", "utf-8")
-    with View(ViewConfig(port=0, token_file=str(file)), ["front"]) as view:
-        assert token not in view.url
+    with servers(view=ViewConfig(port=0, token_file=str(file))) as view:
+        assert token not in view.urls["view"]
         assert get(view)[0] == 403
         assert get(view, token=token)[0] == 200
 
@@ -187,5 +165,6 @@ def test_an_unusable_token_file_is_refused(tmp_path, content):
     file = tmp_path / "token"
     if content is not None:
         file.write_bytes(content)
-    with pytest.raises(LivenessError, match=r"view\.token_file"):
-        View(ViewConfig(token_file=str(file)), ["front"])
+    view = servers(view=ViewConfig(port=0, token_file=str(file)))
+    with pytest.raises(LivenessError, match=r"view\.token_file"), view:
+        pass

@@ -40,11 +40,8 @@ state_dir = "."
 [[camera]]
 source = "person"
 loop = true
-[pictures]
-faces = true
-[view]
-port = 0
 """
+VIEW = "[pictures]\nfaces = true\n[view]\nport = 0\n"
 
 
 def record_person(folder: Path) -> None:
@@ -58,10 +55,10 @@ def record_person(folder: Path) -> None:
 
 
 @contextmanager
-def daemon(folder: Path, options: list[str]) -> Iterator[str]:
-    """Run the daemon, and yield the address of its view."""
+def daemon(folder: Path, sections: str, options: list[str]) -> Iterator[str]:
+    """Run the daemon, and yield the first address that it logs."""
     config, log = folder / "service.toml", folder / "log"
-    config.write_text(CONFIG)
+    config.write_text(CONFIG + sections)
     command = [sys.executable, "-m", "liveness", "run", "--config", str(config), *options]
     with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
         try:
@@ -84,19 +81,19 @@ def ask_like_the_page(url: str, stop: threading.Event, counts: list[int]) -> Non
             counts[0] += report["picture"] is not None
 
 
-def take_pictures(endpoint: str, url: str, orders: Connection) -> None:
-    """From one order to the next, take previews and faces; then say how many came."""
-    while orders.recv():
+def take_pictures(endpoint: str, url: str, pipe: Connection) -> None:
+    """From one message to the next, take previews and faces; then say how many came."""
+    while pipe.recv():
         counts, stop = [0, 0], threading.Event()
         page = threading.Thread(target=ask_like_the_page, args=(url, stop, counts))
         page.start()
         with Client(endpoint, allow_recording=True, faces=True) as client:
-            while not orders.poll():
+            while not pipe.poll():
                 counts[1] += client.wait_for_face(0.5) is not None
         stop.set()
         page.join()
-        orders.recv()
-        orders.send(counts)
+        pipe.recv()
+        pipe.send(counts)
 
 
 def latencies(subscriber: zmq.Socket, seconds: float) -> list[float]:
@@ -114,7 +111,7 @@ def latencies(subscriber: zmq.Socket, seconds: float) -> list[float]:
 
 def measure(endpoint: str, url: str, seconds: float) -> None:
     processes = multiprocessing.get_context("spawn")
-    orders, far_end = processes.Pipe()
+    pipe, far_end = processes.Pipe()
     taker = processes.Process(target=take_pictures, args=(endpoint, url, far_end), daemon=True)
     taker.start()
     closed, opened, counts = [], [], np.zeros(2, int)
@@ -125,11 +122,11 @@ def measure(endpoint: str, url: str, seconds: float) -> None:
         latencies(subscriber, 1)
         for _ in range(max(round(seconds / (2 * SPELL_SECONDS)), 1)):
             closed += latencies(subscriber, SPELL_SECONDS)
-            orders.send(True)
+            pipe.send(True)
             opened += latencies(subscriber, SPELL_SECONDS)
-            orders.send(True)
-            counts += orders.recv()
-    orders.send(False)
+            pipe.send(True)
+            counts += pipe.recv()
+    pipe.send(False)
     taker.join()
     if not counts.all():
         sys.exit(f"{counts[0]} previews and {counts[1]} faces came: is the person judged live?")
@@ -147,7 +144,7 @@ def main() -> None:
     arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory(prefix="liveness-") as name:
         record_person(Path(name, "person"))
-        with daemon(Path(name), options) as url:
+        with daemon(Path(name), VIEW, options) as url:
             measure(f"ipc://{name}/door.sock", url, arguments.seconds)
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import liveness
 from liveness.capture.recording import read_frames
-from liveness.client.protocol import State
+from liveness.client.protocol import Outcome, State
 from liveness.detection.regions import REGIONS
 from liveness.errors import LivenessError
 from liveness.overlay import COLOURS, AnnotatedVideo, annotate
@@ -112,7 +112,7 @@ def test_every_reason_in_the_source_has_words():
     sources = (p for p in Path(liveness.__file__).parent.rglob("*.py") if p.parent.name != "model")
     found = {reason for path in sources for reason in code.findall(path.read_text("utf-8"))}
     assert {"low_score", "busy"} <= found
-    assert found - STATES.keys() - REASONS.keys() == set()
+    assert found - {*STATES, *get_args(Outcome), *REASONS} == set()
 
 
 def test_an_unknown_reason_is_still_readable():

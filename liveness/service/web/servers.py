@@ -9,13 +9,15 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from liveness.client.clock import now
 from liveness.client.protocol import Verdict, Visit
 from liveness.config.loading import Config
-from liveness.config.web import MetricsConfig, ViewConfig
+from liveness.config.web import ApiConfig, MetricsConfig, ViewConfig
 from liveness.service.control.client import Status
+from liveness.service.web import tokens
 from liveness.service.web.addresses import base_urls
 from liveness.service.web.recent import Recent
 from liveness.service.worker.pictures import Pictures
@@ -24,6 +26,7 @@ from liveness.verdict.sighting import Sighting
 if TYPE_CHECKING:
     from aiohttp.web import Application
 
+    from liveness.service.web.api.app import Api
     from liveness.service.web.metrics import Metrics
 
 _WATCHED_SECONDS, _FAREWELL_SECONDS = 2.0, 0.5
@@ -37,6 +40,7 @@ class WebServers:
     def __init__(self, config: Config, status: Callable[[], Status]) -> None:
         self._config, self._status = config, status
         self._recent = Recent()
+        self._api: Api | None = None
         self._metrics: Metrics | None = None
         self._announcements: list[str] = []
         self.urls: dict[str, str] = {}
@@ -50,6 +54,8 @@ class WebServers:
                 self._start_view(config.view)
             if config.metrics:
                 self._start_metrics(config.metrics)
+            if config.api:
+                self._start_api(config.api)
             self._stack = self._stack.pop_all()
         return self
 
@@ -64,7 +70,7 @@ class WebServers:
 
     def set_cameras(self, names: list[str]) -> None:
         """Follow a reload."""
-        if self._config.view:
+        if self._config.view or self._config.api:
             self._recent.set_cameras(names)
         if self._metrics:
             self._metrics.set_cameras(names)
@@ -72,7 +78,10 @@ class WebServers:
     def show(self, verdict: Verdict, sighting: Sighting | None) -> None:
         """Note a verdict that has just been published. A heartbeat has no sighting."""
         if camera := self._recent.cameras.get(verdict.camera):
+            previous = camera.reading.verdict
             camera.note(verdict, sighting)
+            if self._api:
+                self._api.cameras.notice(previous, verdict)
 
     def add_visit(self, visit: Visit) -> None:
         if camera := self._recent.cameras.get(visit.camera):
@@ -105,13 +114,24 @@ class WebServers:
         self._metrics.set_cameras([camera.name for camera in self._config.camera])
         self._serve("metrics", "metrics", "/metrics", self._metrics.app, config, MAX_CONNECTIONS)
 
+    def _start_api(self, config: ApiConfig) -> None:
+        from liveness.service.web.api.app import MAX_CONNECTIONS, Api
+
+        source = config.token_file or "LIVENESS_API_TOKEN"
+        if not (token := tokens.configured_token("api", config.token_file)):
+            source = str(Path(self._config.state_dir, "api.token"))
+            token = tokens.stored_token("api", Path(source))
+        self._api = Api(config, token, self._recent, self._status)
+        self._serve("api", "HTTP API", "/v1", self._api.app, config, MAX_CONNECTIONS)
+        self._announcements.append(f"the API's token is in {source}")
+
     def _serve(
         self,
         section: str,
         title: str,
         path: str,
         app: Application,
-        config: ViewConfig | MetricsConfig,
+        config: ViewConfig | MetricsConfig | ApiConfig,
         max_connections: int,
     ) -> None:
         from liveness.service.web.server import HttpServer

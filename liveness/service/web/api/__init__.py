@@ -1,0 +1,1 @@
+"""The HTTP API: verdicts, visits, health, and posted pictures and clips."""

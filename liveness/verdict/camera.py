@@ -2,14 +2,14 @@
 
 import secrets
 from dataclasses import replace
-from typing import Literal
 
 from liveness.client.protocol import Origin, Verdict
+from liveness.verdict.challenge import ChallengeMode as ChallengeMode
+from liveness.verdict.challenge import Challenges
+from liveness.verdict.hints import CHALLENGE_HINTS, Hints, SteadyReason
 from liveness.verdict.policy import Decision, Policy
 from liveness.verdict.sighting import Sighting
 from liveness.verdict.visits import FinishedVisit, Visits
-
-ChallengeMode = Literal["off", "uncertain", "always"]
 
 
 class CameraDecision(Decision, frozen=True):
@@ -34,10 +34,13 @@ class CameraRules:
         self.challenge = challenge
         """When visitors are challenged. A reload may set it."""
         self._policy = Policy()
+        self._challenges = Challenges(repeatable)
+        self._hints, self._reason = Hints(), SteadyReason()
         self._visits = Visits("" if repeatable else f"{secrets.token_hex(6)}-")
         self._behind = False
         """Frames come, but are judged too slowly: not the camera's fault."""
         self._last: Decision | None = None
+        """On the last frame, with what a challenge or a refusal made of it."""
 
     def step(
         self,
@@ -54,26 +57,34 @@ class CameraRules:
         its frames can be trusted.
         """
         decision = self._policy.step(sighting, now)
+        refusal = "calibrating" if calibrating else fault
         if sighting:
             self._behind = decision.reason == "stale"
-        refusal = "calibrating" if calibrating else fault
+            may_ask = self._hints.may_change(now) and not refusal
+            decision = self._challenges.judge(decision, sighting, self.challenge, now, may_ask)
+            self._last = decision
+        elif self._last and self._last.captured == decision.captured:
+            decision = self._last
         if down:
             decision = Decision("camera_down", down, now)
-        elif decision.reason == "no_frames" and self._behind:
+        elif decision.state == "camera_down" and self._behind:
             decision = Decision("undecided", "stale", now)
         elif refusal and decision.state != "camera_down":
             faces = tuple(replace(f, state="undecided", reason=refusal) for f in decision.faces)
-            decision = Decision("undecided", refusal, decision.captured, faces)
-        elif sighting is None and self._last and self._last.captured == decision.captured:
-            decision = self._last  # a refusal that has just lifted still holds for its last frame
-        self._last = decision
+            self._last = decision = Decision("undecided", refusal, decision.captured, faces)
         if calibrating:
             self._visits.end()
         else:
             self._visits.note(decision, sighting, now)
+        asked = self._challenges.asked if decision.faces and not refusal else None
+        if asked:
+            self._hints.show(CHALLENGE_HINTS[asked], now)
+        else:
+            self._hints.note(decision, now)
         return CameraDecision(
-            decision.state, decision.reason, decision.captured, decision.faces, self._visits.current
-        )
+            decision.state, self._reason.of(decision), decision.captured, decision.faces,
+            self._visits.current, self._hints.current, asked,
+        )  # fmt: skip
 
     def note_idle(self) -> None:
         """Note that the worker is waiting for frames, so a silence is the camera's."""

@@ -24,6 +24,9 @@ REASONS = {
     "recent_spoof": "A face scored low just now, so this one has to pass for longer.",
     "other_face": "A second face in view is not live, or there are too many faces.",
     "stale": "Frames arrive, or are judged, too late to be trusted.",
+    # The challenge
+    "challenge": "The visitor has to turn their head as asked.",
+    "challenge_failed": "The head did not turn as asked, or the face was lost on the way.",
     # The picture
     "too_small": "The face is too small. Come closer.",
     "too_close": "Too little around the face is in the picture. Step back.",
@@ -63,6 +66,9 @@ REASONS = {
     "closed": "The client has been closed.",
     "bridge_stopped": "The MQTT bridge has been stopped.",
 }
+
+TRANSIENT = frozenset({"moving", "collecting", "scanning", "confirming", "stale"})
+"""Reasons that come between others, and say little of why a visitor is kept waiting."""
 
 
 def explain(reason: str) -> str:

@@ -44,7 +44,7 @@ def _follow(feed: Feed, as_json: bool) -> None:
                 warning = _warn("ignoring a malformed message", warning)
                 continue
             message, warning = reading.to_dict(), None
-            gist = (message["state"], message["reason"], reading.identity)
+            gist = (message["state"], message["reason"], reading.identity, reading.hint)
             if as_json or shown.get(message["camera"]) != gist:
                 click.echo(json.dumps(message) if as_json else _line(message))
                 shown[message["camera"]] = gist
@@ -64,6 +64,8 @@ def _line(message: dict[str, Any]) -> str:
     state = click.style(f"{message['state']:<11}", fg=colour)
     parts = [time.strftime("%X"), message["camera"], state, f"{message['reason']:<12}"]
     parts += [f"track {face['track']} score {face['score']:+.2f}" for face in message["faces"]]
+    if message["hint"]:
+        parts.append(f'"{message["hint"]}"')
     if message["origin"] != "camera":
         parts.append(f"[{message['origin']}]")
     return "  ".join(parts).rstrip()

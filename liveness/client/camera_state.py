@@ -106,6 +106,3 @@ class CameraState:
         return [
             (p, readings[p.run, p.seq]) for p in reversed(pictures) if (p.run, p.seq) in readings
         ]
-
-
-Door = CameraState

@@ -56,6 +56,8 @@ def test_watch_prints_each_change_of_each_camera_once(endpoint):
             watch.wait_for(HOSTILE_NAME)
             daemon.show("live", origin="simulated")
             assert "[simulated]" in watch.wait_for("door  live")
+            daemon.show("undecided", hint="Come closer.")
+            watch.wait_for('"Come closer."')
         watch.wait_for("no verdicts", after=1)
         watch.process.send_signal(signal.SIGINT)
         assert watch.process.wait(PATIENCE) == 0

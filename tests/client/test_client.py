@@ -10,9 +10,20 @@ import zmq
 from liveness.client import AsyncClient, Client, LivenessError
 from liveness.client.connection import Daemon
 from liveness.client.feed import RECONNECT_AFTER, Feed
+from liveness.client.protocol import encode_visit
 
 from support.daemon import PATIENCE, wait_until
-from support.wire import BOX, HOSTILE_NAME, PlainPub, Scripted, face, holds_for, plain, verdict
+from support.wire import (
+    BOX,
+    HOSTILE_NAME,
+    PlainPub,
+    Scripted,
+    face,
+    holds_for,
+    plain,
+    verdict,
+    visit,
+)
 from support.wire import endpoint as endpoint
 
 
@@ -153,6 +164,44 @@ def test_people_come_once_each_and_closing_ends_the_stream(endpoint):
         wait_until(lambda: 2 in tracks)
         assert holds_for(0.2, lambda: tracks == [1, 2])
     assert client.latest().reason == "closed"
+
+
+def test_a_person_whose_track_breaks_comes_once(endpoint):
+    visits = []
+    with Scripted(endpoint, visit="a") as daemon, ThreadPoolExecutor() as pool:  # noqa: SIM117
+        with Client(endpoint) as client:
+            pool.submit(lambda: [visits.append(person.visit) for person in client.people()])
+            wait_until(lambda: visits)
+            daemon.show("live", faces=[face(track=2)], visit="a")
+            assert holds_for(0.2, lambda: visits == ["a"])
+            daemon.show("live", faces=[face(track=3)], visit="b")
+            wait_until(lambda: visits == ["a", "b"])
+
+
+def test_hints_come_once_each_and_none_clears_them(endpoint):
+    with Scripted(endpoint) as daemon, Client(endpoint) as client:
+        hints = client.hints()
+        assert next(hints).hint is None
+        for hint in ("Come closer.", "Step back.", None):
+            daemon.show("undecided", hint=hint)
+            assert next(hints).hint == hint
+
+
+def test_visits_of_the_named_real_camera_wait_in_order_for_a_slow_app(endpoint):
+    with PlainPub(endpoint) as daemon, Client(endpoint, "door") as client:
+        assert client.wait_for_live(PATIENCE)
+        stream, wanted = client.visits(), [visit(visit="1"), visit(visit="2", outcome="attack")]
+        sent = [visit(camera="door2"), visit(origin="recording"), *wanted]
+        messages = [[b"visit/door", b"{"], *map(encode_visit, sent)]
+        daemon.script = lambda: [messages.pop(0)] if messages else [plain()]
+        wait_until(lambda: not messages)
+        assert [next(stream), next(stream)] == wanted
+
+
+def test_visits_are_refused_by_a_daemon_that_has_none(endpoint):
+    with PlainPub(endpoint, lambda: [plain(protocol="1.0")]), Client(endpoint, "door") as client:  # noqa: SIM117
+        with pytest.raises(LivenessError, match="has no visits"):
+            next(client.visits())
 
 
 def span_of(seconds, action=lambda: None):

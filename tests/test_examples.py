@@ -13,13 +13,17 @@ from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import pytest
 
+from liveness import Checker
+from liveness.client import Reading
+from liveness.config.outputs import PicturesConfig
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.simulation.scene import Act, Scene
 
 from support.daemon import PATIENCE, Daemon, camera_table, wait_until
-from support.wire import HOSTILE_NAME, Program, Scripted, holds_for
+from support.wire import HOSTILE_NAME, Program, Scripted, face, holds_for, verdict
 from support.wire import endpoint as endpoint
 
 ROOT = Path(__file__).parents[1]
@@ -138,6 +142,50 @@ def test_a_residents_photo_without_a_face_is_named(tmp_path):
     assert (result.returncode, "ada.jpg: must be a photo" in result.stderr) == (1, True)
 
 
+def test_the_door_opens_once_for_a_visit_of_many_tracks_and_again_for_the_next():
+    def sighted(track, visit):
+        return SimpleNamespace(reading=Reading(verdict(faces=[face(track)], visit=visit)))
+
+    faces, opened = iter([sighted(1, "a"), sighted(2, "a"), sighted(3, "b"), None]), []
+    camera = SimpleNamespace(wait_for_face=lambda: next(faces), still_live=lambda face: True)
+    recogniser = SimpleNamespace(name=lambda face: f"track {face.reading.track}")
+    guard = runpy.run_path(str(EXAMPLES / "door.py"))["guard"]
+    guard(camera, recogniser, SimpleNamespace(open=opened.append))
+    assert opened == ["track 1", "track 3"]
+
+
+def test_the_door_says_when_the_daemon_is_away_or_sends_no_faces(residents, endpoint):
+    with Program(sys.executable, EXAMPLES / "door.py", residents, "--connect", endpoint) as door:
+        door.wait_for("camera: no_daemon")
+        with Scripted(endpoint, pictures=PicturesConfig(faces=True)) as daemon:
+            daemon.show("undecided", hint="Come closer.")
+            door.wait_for("screen: Come closer.")
+        with Scripted(endpoint, state="no_face"):
+            assert door.process.wait(PATIENCE) == 1
+        assert "`faces = true` under [pictures]" in door.lines[-1]
+
+
+def test_ten_lines_protect_face_recognition(residents, scene_model, tmp_path, monkeypatch, capsys):
+    example = EXAMPLES / "recognise.py"
+    assert len([line for line in example.read_text().splitlines()[1:] if line]) <= 10
+    # Its own requirements would compile dlib, and the same models are installed already.
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path]
+    subprocess.run([sys.executable, *install, "face_recognition==1.3.0"], check=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("liveness.Checker", lambda: Checker(scene_model))
+    for kind in ("person", "print", "stranger"):
+        scene, path = Scene([Act(kind, 2)]), str(tmp_path / f"{kind}.avi")
+        video = cv2.VideoWriter(
+            path, cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"FFV1"), 5, scene.size
+        )
+        for number in range(10):
+            video.write(scene.frame_at(number / 5))
+        video.release()
+        monkeypatch.setattr(sys, "argv", ["", str(next(residents.iterdir())), path])
+        runpy.run_path(str(example))
+        assert ("in person" in capsys.readouterr().out) == (kind == "person")
+
+
 def test_the_shell_example_unlocks_only_for_a_live_face(endpoint):
     def unlock(*options):
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -178,18 +226,21 @@ def test_the_node_subscriber_is_live_only_when_the_python_one_would_be(endpoint,
         assert holds_for(0.5, lambda: node.lines[-1] == "not live")
 
 
-def test_the_client_installs_alone_with_no_compiler(endpoint, tmp_path):
+@pytest.mark.parametrize("python", [sys.executable, "python3.10"], ids=["this", "oldest"])
+def test_the_client_installs_alone_with_no_compiler(python, endpoint, tmp_path):
+    if not shutil.which(python) or subprocess.run([python, "-m", "pip", "-V"]).returncode:
+        pytest.skip(f"needs {python} with pip")
     target = tmp_path / "site"
     install = ["-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", target]
-    subprocess.run([sys.executable, *install, ROOT / "client"], check=True)
-    assert {p.name.split("-")[0] for p in target.glob("*.dist-info")} == {
+    subprocess.run([python, *install, ROOT / "client"], check=True)
+    assert {p.name.split("-")[0] for p in target.glob("*.dist-info")} - {"tomli"} == {
         "liveness_client",
         "pyzmq",
     }
     app = f"from liveness.client import Client; exit(not Client({endpoint!r}).wait_for_live(30))"
     with Scripted(endpoint):
         # -S leaves out site-packages, and with it everything but the two packages.
-        command = [sys.executable, "-S", "-c", f"from sys import exit; {app}"]
+        command = [python, "-S", "-c", f"from sys import exit; {app}"]
         assert subprocess.run(command, cwd=target, timeout=PATIENCE).returncode == 0
 
 

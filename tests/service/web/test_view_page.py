@@ -20,7 +20,7 @@ from liveness.verdict.reasons import REASONS
 from support.daemon import Daemon, camera_table
 from support.view import BOX, HOSTILE, POSE, address, finished_visit, playing, servers, show
 
-HINT = "Turn your head to the <b>left</b>."
+HINT = "Slowly turn your head to <b>your left</b>."
 MIDDLE = [0.3, 0.2, 0.4, 0.5]
 SCRIPT_NAME = '"></script><img src=x onerror=alert(1)> $a &amp;  é '
 
@@ -124,6 +124,8 @@ def test_the_page_explains_a_verdict_and_fits(browser, view, tmp_path, width, he
         newest, oldest = (row.text for row in browser.find_elements("css selector", "#visits li"))
         assert "Attack" in newest and REASONS["low_score"] in newest
         assert "Live" in oldest and "4.2 s" in oldest
+        cells = browser.find_elements("css selector", "#visits span:not(:last-child)")
+        assert all(cell.rect["height"] < 30 for cell in cells)  # one line each
         hint = browser.find_element("id", "hint")
         assert hint.get_property("scrollHeight") == hint.get_property("clientHeight")
         figures = [text(browser, name) for name in ("score", "threshold", "live-bound")]

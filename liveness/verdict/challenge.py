@@ -9,6 +9,7 @@ import math
 import random
 import statistics
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -40,6 +41,11 @@ _MAX_FAILURES = 3
 _DIRECTIONS: tuple[Direction, ...] = ("left", "right", "ahead")
 _POSE_HOLDS = (None, "blurred", "turned_away")
 """The gates under which the landmarks can still be trusted."""
+
+
+def rest(turns: Iterable[float]) -> float:
+    """Return the turn at which a face looks ahead, from its recent turns."""
+    return min(max(statistics.median(turns), -_MAX_REST), _MAX_REST)
 
 
 def facing(turn: float) -> Direction | None:
@@ -166,12 +172,12 @@ class Challenges:
         early = now - candidate.doubted_since < _UNCERTAIN_FOR
         if mode == "uncertain" and (early or failures >= _MAX_FAILURES):
             return None
-        rest = min(max(statistics.median(candidate.turns), -_MAX_REST), _MAX_REST)
-        if facing(face.turn - rest) != "ahead":
+        middle = rest(candidate.turns)
+        if facing(face.turn - middle) != "ahead":
             return None
         noise = repr((face.score, face.points))
         chance = random.Random(noise) if self._repeatable else random.SystemRandom()
-        return Attempt(min(STEPS + failures // 2, _MAX_STEPS), rest, chance, now)
+        return Attempt(min(STEPS + failures // 2, _MAX_STEPS), middle, chance, now)
 
 
 def _given_the_doubt(sighting: Sighting) -> Sighting:

@@ -1,8 +1,10 @@
 """Messages survive the round trip, and anything else is refused with MalformedError alone."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -55,6 +57,14 @@ def test_the_wire_has_the_documented_names():
         " visit hint challenge drift"
     )
     assert " ".join(message["faces"][0]) == "track box state reason score threshold live_bound"
+
+
+def test_the_manuals_examples_are_whole_messages():
+    manual = (Path(__file__).parents[2] / "docs/protocol.md").read_bytes()
+    one, other = re.findall(rb"```json\n(.*?)```", manual, re.S)
+    again = protocol.encode(*protocol.decode([b"verdict/front", one]))
+    assert json.loads(again[1]) == json.loads(one)
+    assert protocol.decode_visit([b"visit/front", other]).to_dict() == json.loads(other)
 
 
 def test_a_later_minor_version_with_new_fields_is_read():

@@ -107,6 +107,11 @@ class Daemon:
     def wait_for_log(self, text):
         wait_until(lambda: text in self.log, explain=lambda: self.log)
 
+    def trail(self, kind=None):
+        """Return the audit trail's records, or those of one kind."""
+        lines = (self.state / "audit.jsonl").read_bytes().split(b"\n")[:-1]
+        return [record for record in map(json.loads, lines) if kind in (None, record["kind"])]
+
     def camera(self, name=None):
         """Return a camera's status."""
         return self.control.status().camera(name)

@@ -102,6 +102,12 @@ class _Attempt(Struct):
         )
 
 
+_read_heading = msgspec.json.Decoder(_Heading).decode
+_read_attempt = msgspec.json.Decoder(_Attempt).decode
+_read_visit = msgspec.json.Decoder(VisitRecord).decode
+_read_event = msgspec.json.Decoder(EventRecord).decode
+
+
 def encode(record: Record) -> bytes:
     return msgspec.json.encode(record) + b"\n"
 
@@ -109,14 +115,14 @@ def encode(record: Record) -> bytes:
 def decode(line: bytes) -> Record:
     """Read a line of any format, or raise ValueError."""
     try:
-        heading = msgspec.json.decode(line, type=_Heading)
+        heading = _read_heading(line)
         record: Record
         if heading.format == 1:
-            record = msgspec.json.decode(line, type=_Attempt).as_visit()
+            record = _read_attempt(line).as_visit()
         elif heading.kind == "visit":
-            record = msgspec.json.decode(line, type=VisitRecord)
+            record = _read_visit(line)
         else:
-            record = msgspec.json.decode(line, type=EventRecord)
+            record = _read_event(line)
     except (msgspec.MsgspecError, RecursionError) as error:
         raise ValueError(str(error)) from None
     if not 1900 < record.time.year < 9000:  # so that it exists in every time zone

@@ -19,6 +19,7 @@ from liveness.service.camera_events import CameraEvents
 from liveness.service.control.client import CameraStatus
 from liveness.service.tracks import TrackNumbers
 from liveness.service.worker.messages import (
+    Alive,
     Down,
     Finished,
     FrameResult,
@@ -108,6 +109,8 @@ class CameraSupervisor:
                 self.setup, self.loaded, self._worker_loaded = report, True, True
                 if self._in_charge:
                     self._announce_setup()
+            elif isinstance(report, Alive) and report.behind and self._in_charge:
+                self._come_up()
             elif isinstance(report, Down):
                 self._go_down(report)
             elif isinstance(report, Finished):
@@ -203,10 +206,13 @@ class CameraSupervisor:
         except OSError as error:
             self._go_down(Down("restarting", f"no worker can be started: {error.strerror}"))
 
-    def _count(self, result: FrameResult) -> None:
+    def _come_up(self) -> None:
         if self._down and self._down.text:
             log.info("%s: frames are coming again", self.name)
         self._down = None
+
+    def _count(self, result: FrameResult) -> None:
+        self._come_up()
         self.memory.frames += 1
         self.memory.busy_seconds += result.seconds
         self._backoff.reset()

@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import random
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import psutil
@@ -16,6 +18,7 @@ from liveness.admin.keys import create_key
 from support.daemon import LIVENESS, Daemon, camera_table, free_port, wait_until
 from support.fault import Door, moving_person, save_lenient
 from support.stream import PASSWORD, MjpegCamera, RtspCamera
+from support.wire import Program
 
 IN_TRANSIT = 0.3
 """Frames that had left a camera before its fault can still be judged, at most this much later."""
@@ -138,6 +141,23 @@ def test_a_starved_supervisor_does_not_pass_old_frames_off_as_new(person):
         door.wait_until_open()
         lives = listener.matching(since=resumed, state="live")
         assert sum(message["expires_at"] < resumed for message in lives) <= 1  # one in mid-send
+
+
+def test_a_worker_that_is_short_of_cpu_does_not_blame_the_camera(person):
+    with Daemon(person) as daemon:
+        listener = daemon.listen()
+        listener.wait_for(state="live")
+        worker, core = psutil.Process(daemon.camera().worker), [max(os.sched_getaffinity(0))]
+        with Program(sys.executable, "-c", "while True: pass") as hog:
+            os.sched_setaffinity(hog.process.pid, core)
+            for thread in worker.threads():
+                os.sched_setaffinity(thread.id, core)
+                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+            starved = listener.wait_for(state="undecided", reason="stale")["received"]
+            daemon.wait_for_log("the computer is overloaded")
+            wait_until(lambda: "overloaded" in daemon.camera().problem)
+            assert not listener.matching(starved, state="camera_down")
+        assert daemon.camera().worker == worker.pid
 
 
 @pytest.mark.parametrize("step", [-30, 30])

@@ -56,7 +56,7 @@ class WorkerProcess:
         self._channel: Channel[Report] = Channel(ours, Report)
         self._deadline = time.monotonic() + LOADING
         self._config: WorkerConfig | None = None
-        self._loaded = self._idle = False
+        self._loaded = self._idle = self._behind = False
         self._last_frame = 0.0
         self._send(Job(camera=camera, supervisor=os.getpid()))
 
@@ -84,6 +84,7 @@ class WorkerProcess:
         if reports:
             last, self._loaded = reports[-1], True
             self._idle = isinstance(last, Alive) and not last.loading
+            self._behind = isinstance(last, Alive) and last.behind
             if any(isinstance(report, FrameResult) for report in reports):
                 self._last_frame = now
             patient = self._config is None or (isinstance(last, Alive) and last.loading)
@@ -95,7 +96,7 @@ class WorkerProcess:
 
     def is_busy(self) -> bool:
         """Say whether the next frame is held up by this computer, and not by the camera."""
-        if time.monotonic() - self._last_frame < _BETWEEN_FRAMES:
+        if self._behind or time.monotonic() - self._last_frame < _BETWEEN_FRAMES:
             return True
         # An idle main thread wakes only to say so. The threads that read and decode count always.
         return bool(self._runnable() - ({self.pid} if self._idle else set()))

@@ -82,6 +82,7 @@ class Sockets:
         admission = Admission(socket, endpoint, share_of_descriptors(share), file)
         self._admissions.append(stack.enter_context(admission))
         if file:
+            socket.backlog = 8  # so that a crowd cannot connect much faster than it is counted
             self._files.append(stack.enter_context(file))
         else:
             bind()

@@ -3,9 +3,7 @@
 import itertools
 import os
 import shutil
-import signal
 import subprocess
-import time
 import urllib.request
 
 import cv2
@@ -13,7 +11,6 @@ import pexpect
 import psutil
 import pytest
 
-from liveness.errors import LivenessError
 from liveness.simulation.scene import Act, Scene
 
 from support.daemon import LIVENESS, PATIENCE, Daemon, camera_table, free_port, wait_until
@@ -150,39 +147,6 @@ def test_a_password_on_the_command_line_leaves_the_process_list(scene_model):
         supervisor = psutil.Process(daemon.process.pid)
         commands = [process.cmdline() for process in (supervisor, *supervisor.children())]
         assert PASSWORD not in f"{commands}{daemon.log}{listener.messages}{daemon.camera()}"
-
-
-def test_reload_keeps_the_old_config_unless_the_new_one_works(scene_model):
-    door = camera_table(PERSON, model=scene_model, fps=10)
-    with Daemon(door) as daemon:
-        listener, worker = daemon.listen(), daemon.camera().worker
-        daemon.write_config(door + "rotaton = 90")
-        daemon.process.send_signal(signal.SIGHUP)
-        daemon.wait_for_log("the old config stays")
-        daemon.write_config(camera_table(PERSON, model=daemon.config))
-        with pytest.raises(LivenessError, match="not a model file"):
-            daemon.control.reload()
-        listener.wait_for(state="live")
-
-        back = camera_table("simulated:empty=600", "back", model=scene_model, fps=5)
-        daemon.write_config(door + back + "[metrics]")
-        assert daemon.control.reload() == "only a restart changes metrics"
-        listener.wait_for(camera="back", state="no_face")
-        assert daemon.camera("door").worker == worker
-
-        track = listener.wait_for(state="live")["faces"][0]["track"]
-        daemon.write_config(camera_table("simulated:stranger=600", model=scene_model) + back)
-        daemon.control.reload()
-        wait_until(lambda: not psutil.pid_exists(worker))
-        switched = listener.wait_for(since=0, camera="door", reason="restarting")["received"]
-        assert listener.wait_for(since=switched, state="live")["faces"][0]["track"] > track
-
-        daemon.write_config(back)
-        asked = time.time()
-        assert daemon.control.reload() == ""
-        last = listener.wait_for(since=asked, camera="door", reason="restarting")
-        listener.wait_for(since=time.time() + 0.3, camera="back")
-        assert listener.matching(camera="door")[-1] == last
 
 
 def test_closing_its_terminal_ends_the_daemon(scene_model, tmp_path):

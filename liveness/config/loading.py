@@ -40,6 +40,8 @@ _DRIVE = re.compile(r"[A-Za-z]:([\\\t\n\r\f\b]|/(?!/))")
 _ONLY_FOR = {
     "format": ("device",),
     "size": ("device", "simulated"),
+    "certificate": ("stream",),
+    "ffmpeg_options": ("stream",),
     "fps": ("device", "recording", "simulated"),
 }
 
@@ -247,7 +249,9 @@ def _check_camera(camera: CameraConfig, earlier: tuple[CameraConfig, ...]) -> No
         raise ValueError(f"{key}: {error}") from None
     for key, kinds in _ONLY_FOR.items():
         if getattr(camera, key) and camera.kind not in kinds:
-            raise ValueError(f"{key}: a {camera.kind} has its own; leave this key out")
+            why = "is no stream" if kinds == ("stream",) else "has its own"
+            source = "simulation" if camera.kind == "simulated" else camera.kind
+            raise ValueError(f"{key}: a {source} {why}; leave this key out")
 
 
 def _check_name(name: str, earlier: list[str]) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from tomllib import TOMLDecodeError
 
 _STRING = re.compile(r"""\"(?:[^"\\]|\\.)*"|'[^']*'|#.*""")
-_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u00b4`"
-WINDOWS_PATH = (
+_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u00b4"
+_BACKSLASH = (
     "a backslash in double quotes begins an escape; write a path with /, as it is on the door's"
     " computer, or put the text in 'single quotes'"
 )
@@ -25,6 +25,10 @@ def explain_syntax(text: str, error: TOMLDecodeError) -> str:
 
 def _cause(line: str, error: str) -> str | None:
     bare = _STRING.sub("", line)
+    if line.lstrip().startswith("```"):
+        return "the ``` round a pasted example is no part of it; delete this line"
+    if "\r" in line:
+        return "its lines end in a carriage return alone; save the file with LF or CRLF line ends"
     if any(quote in bare for quote in _CURLY_QUOTES):
         return 'has curly quotes, as a word processor makes; type straight ones: "'
     for char in bare:
@@ -34,7 +38,7 @@ def _cause(line: str, error: str) -> str | None:
     if re.search(r"=\s*(?!true|false)(?i:true|false|yes|no|on|off)\s*$", bare):
         return "write true or false, in lower case, or put a word in quotes"
     if "\\" in line and re.search("(?i)escape|hex value", error):
-        return WINDOWS_PATH
+        return _BACKSLASH
     if re.fullmatch(r"\s*\w+\s*:[^=]*", bare):
         return "write key = value, with = in place of the colon"
     if re.match(r"\s*(;|//)", bare):
@@ -65,6 +69,8 @@ def explain_value(message: str, keys_of: Callable[[str], Collection[str]]) -> st
         text = "must be 0, 90, 180 or 270"
     elif where.endswith("format"):
         text = 'must be four letters, such as "MJPG" or "YUYV"'
+    elif where.endswith("certificate"):
+        text = 'must be the SHA-256 fingerprint: "sha256:" and 64 hexadecimal digits'
     elif where.endswith("challenge"):
         text = 'must be "off", "uncertain" or "always"'
     elif where == "version":

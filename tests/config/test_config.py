@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from liveness.calibration.store import Store
 from liveness.config import loading as module
 from liveness.config.loading import CameraConfig, Config, load_config
+from liveness.config.outputs import AuditConfig
 from liveness.errors import LivenessError
+from liveness.model.file import load_model
 
 SAMPLE = Path(__file__).parents[2] / "service.toml"
 
@@ -51,6 +54,7 @@ def test_every_line_that_the_sample_comments_out_is_valid(load):
 def test_the_manual_lists_every_key():
     manual = (SAMPLE.parent / "docs/configuration.md").read_text()
     keys = (*Config.__struct_fields__, *CameraConfig.__struct_fields__)
+    keys += AuditConfig.__struct_fields__
     assert [key for key in keys if not re.search(rf"`\[*{key}\]*`", manual)] == []
 
 
@@ -78,6 +82,28 @@ def test_the_manual_lists_every_key():
         ("[remote]\nkey = 'k'", "remote: missing required field `endpoint`"),
         ("version = 2", "version: this release reads only version 1"),
         ("a = = 1", "line 1"),
+        ("[[camera]]\nname = \u201cdoor\u201d", "line 2: has curly quotes"),
+        ('[[camera]]\nname = "door\u201d', "line 2: has curly quotes"),
+        ("[[camera]]\r\nloop = True\r\n", "line 2: write true or false, in lower case"),
+        ("[[camera]]\nloop = 'true'", "camera[0].loop: expected `bool`, got `str`; leave the"),
+        ('[[camera]]\nsource = "C:\\Users\\door.mp4"', "line 2: a backslash in double quotes"),
+        ('[[camera]]\nmodel = "C:\\temp\\new.npz"', "camera[0].model: is a Windows path"),
+        ("state_dir = 'D:\\state'", "state_dir: is a Windows path"),
+        ("[[camera]]\nfps\u00a0= 5", "line 2: has a no-break space (U+00A0)"),
+        ("[[camera]]\nname = 'a\u00a0b'", "camera[0].name: has a no-break space (U+00A0)"),
+        ("[[camera]]\nname = door", "line 2: text needs quotes"),
+        ("[[camera]]\nfps = 7,5", "line 2: write a number with a point"),
+        ("[[camera]]\nfps: 5", "line 2: write key = value"),
+        ("; my door", "line 1: a comment begins with #"),
+        ("```toml\nversion = 1\n```", "line 1: the ``` round a pasted example"),
+        ("# door\rversion = 1\r", "line 1: its lines end in a carriage return alone"),
+        ("[[camera]]\nname = 'a'\nname = 'b'\n", "line 3: this key is set twice"),
+        ("[[camera]]\nstate_dir = 's'", "camera[0].state_dir: unknown key; it belongs at the top"),
+        ("[[camera]]\n[[camera]]\nname = 'door '", "'door ' and 'door' read the same"),
+        ("[[camera]]\nname = 'T\u00fcr'\n[[camera]]\nname = 'Tu\u0308r'", "read the same"),
+        ("[[camera]]\ncertificate = 'a.pem'", "camera[0].certificate: must be the SHA-256"),
+        ("[[camera]]\nffmpeg_options = {a = 1}", "camera[0].ffmpeg_options: a device is no stream"),
+        ("[audit]\nenabled = false\nsnapshots = true", "audit: `snapshots` belong to the trail"),
         ("# Tür".encode("cp1252"), "line 1 is not UTF-8"),
         ("version = 1".encode("utf-16"), "line 1 is not UTF-8"),
         pytest.param("#" * 300_000, "larger than the limit", id="huge"),
@@ -117,6 +143,23 @@ def test_paths_are_read_from_the_files_folder(load, tmp_path):
     camera = config.choose("../x")
     assert (camera.source, camera.model) == (str(tmp_path / "a.mp4"), str(tmp_path / "m.npz"))
     assert camera.calibration == str(tmp_path / "s/calibration/..%2Fx.npz")
+
+
+def test_every_valid_name_has_calibration_files_of_its_own(load, tmp_path):
+    names = ["/" * 100, "/" * 101, "%" * 128, "ü" * 64]
+    config = load(
+        "state_dir = '.'\n"
+        + "".join(f"[[camera]]\nname = '{name}'\nsource = {n}\n" for n, name in enumerate(names))
+    )
+    model = load_model(SAMPLE.parent / "tests/released/calibration.npz")
+    for camera in config.camera:
+        store = Store(Path(camera.calibration))
+        store.prepare()
+        store.switch(model)
+        store.switch(model)
+        assert store.roll_back()
+    assert len({camera.calibration for camera in config.camera}) == len(names)
+    assert {Path(c.calibration).parent for c in config.camera} == {tmp_path / "calibration"}
 
 
 def test_options_override_the_file(load):

@@ -1,37 +1,25 @@
-"""Models that never saw a camera, and what the pipeline sees of that camera's takes with them.
+"""The catalogue, and models that never saw one of its cameras. Shared by the measurements."""
 
-Shared by the measurements in accuracy.py. Everything slow is cached.
-"""
-
+import argparse
 import csv
-import hashlib
 import itertools
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
-from msgspec import structs
 
-from liveness.capture.recording import RecordedFrame, read_frames, read_image
-from liveness.checker import replay, see_alone
-from liveness.evaluation.recordings import ATTEMPT_SECONDS
-from liveness.model.file import load_model, save_model
+from liveness.model.file import save_model
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.training.datasets import load_takes
+from liveness.training.embeddings import embed_cached
 from liveness.training.feature_config import FEATURES
 from liveness.training.fit import fit_model
-from liveness.training.jobs import cached, code_stamp, in_parallel
+from liveness.training.jobs import in_parallel
 from liveness.training.samples import Samples, Sampling, collect
 from liveness.training.takes import Take
-from liveness.verdict.sighting import Sighting
 
 BENCH = [f"cam{n:02}" for n in (1, 2, 5, 7, 8, 9, 13, 19, 21, 22, 23, 26, 31)]
-SET_ASIDE = ["cam07", "cam19", "cam22"]
 TOGETHER = [["cam23", "cam30"]]
 
 
@@ -41,12 +29,25 @@ class Catalogue:
 
     root: Path
     rates: Path
+    models: Path
+    """The folder of left-out models, one for each camera."""
 
     @cache  # noqa: B019 - one lives as long as the process
     def takes(self) -> list[Take]:
         fps = {row["camera"]: float(row["fps"] or 0) or None for row in _table(self.rates)}
         own = [replace(t, fps=fps[t.camera]) for t in load_takes(self.root / "cameras")]
         return own + load_takes(self.root / "nuaa")
+
+    def filmed(self) -> list[Take]:
+        """The takes with a known frame rate, NUAA apart."""
+        return [take for take in self.takes() if take.fps and take.camera != "nuaa"]
+
+    def nuaa(self) -> list[Take]:
+        """Session 3's even-numbered people, on whom nothing was chosen."""
+        return [t for t in self.takes() if t.session == "3" and int(t.name[:4]) % 2 == 0]
+
+    def pipeline(self, take: Take) -> Pipeline:
+        return _pipeline((self.models / f"{take.camera}.npz").resolve())
 
     def bench_files(self) -> set[Path]:
         return {self.root / r["file"] for r in _table(self.root / "index.tsv") if r["silent_face"]}
@@ -63,92 +64,41 @@ def _table(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def fit_left_out(catalogue: Catalogue, second_opinion: Path, folder: Path) -> None:
-    """Write `folder/<fold>.npz`. Projection, SVM and bounds are all fitted without the fold."""
+@lru_cache(maxsize=2)
+def _pipeline(model: Path) -> Pipeline:
+    return Pipeline(ModelFiles(model), use_fetched=False, embed=embed_cached)
+
+
+def fit_left_out(catalogue: Catalogue) -> None:
+    """Write a model for each camera. Projections, SVMs and bounds are fitted without its fold."""
     # Frame rates play no part in training, and without them the cache is `liveness train`'s.
     takes = load_takes(catalogue.root / "cameras") + load_takes(catalogue.root / "nuaa")
-    samples = collect(takes, Sampling(FEATURES, second_opinion=second_opinion))
+    fit_folds(catalogue, takes, collect(takes, Sampling(FEATURES)))
+
+
+def fit_folds(catalogue: Catalogue, takes: list[Take], samples: Samples) -> None:
     folds = catalogue.folds()
     fold_of = np.array([folds[take.camera] for take in takes])[samples.takes]
-    folder.mkdir(parents=True, exist_ok=True)
-    calls = [(takes, samples, fold_of != fold, folder / f"{fold}.npz") for fold in (*BENCH, "nuaa")]
+    catalogue.models.mkdir(parents=True, exist_ok=True)
+    paths = {camera: catalogue.models / f"{camera}.npz" for camera in folds}
+    calls = [(takes, samples, fold_of != fold, paths[fold]) for fold in (*BENCH, "nuaa")]
     list(in_parallel(_fit, calls, "left-out models"))
+    for camera, fold in folds.items():
+        if camera != fold and not paths[camera].exists():
+            paths[camera].symlink_to(paths[fold].name)
 
 
 def _fit(takes: list[Take], samples: Samples, rows: np.ndarray, path: Path) -> None:
-    kept = Samples(*(getattr(samples, field.name)[rows] for field in fields(Samples)))
-    save_model(fit_model(takes, kept, FEATURES, [] if path.stem == "cam23" else TOGETHER), path)
+    together = [] if path.stem == "cam23" else TOGETHER
+    save_model(fit_model(takes, samples.rows(rows), FEATURES, together), path)
 
 
-def observe(function: Callable, take: Take, files: ModelFiles, *arguments: object) -> object:
-    """Call `function(take, pipeline files, ...)` through the cache. New bounds do not void it."""
-    key = take.stamp(), _svm_hash(files.model), code_stamp("detection/*.py", "features/*.py")
-    return cached(function, key, take, files, *arguments)
-
-
-@cache
-def _svm_hash(path: Path) -> str:
-    svms = load_model(path).classifier.ensemble.svms
-    parts = [part for svm in svms for part in (svm.weights, [svm.intercept])]
-    return hashlib.sha256(np.concatenate(parts).tobytes()).hexdigest()
-
-
-_pipeline = cache(lambda files: Pipeline(files, use_fetched=False))
-
-
-def _unfused(sighting: Sighting, pipeline: Pipeline) -> Sighting:
-    """Keep the SVM's score and the second opinion apart, so one pass serves both set-ups."""
-    weight = pipeline.model.fusion.weight
-    faces = [
-        structs.replace(f, score=f.score - weight * f.opinion, vector=b"") for f in sighting.faces
-    ]
-    return structs.replace(sighting, faces=tuple(faces))
-
-
-SPOILERS = {
-    "as recorded": lambda image: image,
-    "darkened": lambda image: cv2.convertScaleAbs(image, alpha=0.5),
-    "shrunk": lambda image: cv2.resize(image, None, None, 0.65, 0.65, cv2.INTER_AREA),
-}
-
-
-def stills(take: Take, files: ModelFiles, chosen: list[Path], spoiler: str) -> list[tuple]:
-    """Return the score, opinion, size and mean BGR of each frame's largest face."""
-    pipeline, rows = _pipeline(files), []
-    for path in chosen:
-        image = SPOILERS[spoiler](read_image(path))
-        if faces := _unfused(see_alone(pipeline, image), pipeline).faces:
-            x, y, w, h = faces[0].box
-            colour = cv2.mean(image[y + h // 4 : y + h - h // 4, x + w // 4 : x + w - w // 4])
-            rows.append((faces[0].score, faces[0].opinion, w, *colour[:3]))
-        else:
-            rows.append((-np.inf, 0, *[np.nan] * 4))
-    return rows
-
-
-def pieces(take: Take, files: ModelFiles, stream: str) -> list[list[Sighting]]:
-    """Replay each 2 s of a take from fresh state."""
-    pipeline = _pipeline(files)
-    groups = itertools.groupby(STREAMS[stream](take), lambda f: (f.time + 1e-6) // ATTEMPT_SECONDS)
-    return [
-        [_unfused(seen, pipeline) for _, seen, _ in replay(pipeline, part)] for _, part in groups
-    ]
-
-
-def _five_a_second(take: Take) -> Iterator[RecordedFrame]:
-    return take.frames(range(0, take.length(), max(1, round((take.fps or 30) / 5))))
-
-
-def _doorbell(take: Take) -> Iterator[RecordedFrame]:
-    """H.264 at 300 kbit/s."""
-    with tempfile.TemporaryDirectory() as folder:
-        target = Path(folder, "take.mp4")
-        source = ["-r", str(take.fps), "-f", "mjpeg", "-i", "-"]
-        coding = ["-c:v", "libx264", "-preset", "veryfast", "-b:v", "300k", "-pix_fmt", "yuv420p"]
-        jpegs = b"".join(path.read_bytes() for path in take.files)
-        command = ["ffmpeg", "-v", "error", *source, *coding, "-threads", "1", str(target)]
-        subprocess.run(command, input=jpegs, check=True)
-        yield from read_frames(target, take.fps)
-
-
-STREAMS = {"as recorded": Take.frames, "5 fps": _five_a_second, "H.264": _doorbell}
+def run_parts(parts: dict, description: str) -> None:
+    """Parse the command line, and call each part that it asks for with the catalogue."""
+    parser = argparse.ArgumentParser(description=description)
+    for name in ("catalogue", "rates", "models"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--only", action="append", choices=parts)
+    given = parser.parse_args()
+    for name in given.only or parts:
+        parts[name](Catalogue(given.catalogue, given.rates, given.models))

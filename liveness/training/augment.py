@@ -16,11 +16,15 @@ _LEVELS = np.linspace(0, 1, 256)[:, None]
 _NOISE_SIDE = 1024
 _REACH = 4.5
 """Eye distances around a face that any descriptor can see."""
+_NEAR_EYES, _DISTANT_EYES = (28, 85), (15, 28)
+"""Pixels between the eyes of a face that is judged, and of one further back."""
 
 
-def another_camera(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+def another_camera(
+    image: Image, pose: Pose, rng: Generator, distant: bool = False
+) -> tuple[Image, Pose]:
     """Change size, framing, exposure, white balance, focus, noise and compression."""
-    image, pose = _reframe(image, pose, rng)
+    image, pose = _reframe(image, pose, rng, _DISTANT_EYES if distant else _NEAR_EYES)
     gain = np.exp(rng.normal(-0.1, 0.3)) * np.exp(rng.normal(0, 0.04, 3))
     haze = rng.uniform(0, 0.15) if rng.random() < 0.25 else 0.0
     image = tone(image, gain, np.exp(rng.normal(0, 0.15)), haze, 1.0)
@@ -41,15 +45,6 @@ def another_light(image: Image, rng: Generator) -> Image:
     return saturate(image, np.exp(rng.normal(-0.1, 0.25)))
 
 
-def streamed(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
-    """Take the grain and fine detail out, as a doorbell's low bit rate does, and nothing else."""
-    corner, far = (pose.centre + side * _REACH * pose.size * (1 + 1j) for side in (-0.8, 0.8))
-    left, top = max(int(corner.real), 0), max(int(corner.imag), 0)
-    part = image[top : int(far.imag), left : int(far.real)]
-    soft = cv2.GaussianBlur(part, (0, 0), rng.uniform(0.3, 1))
-    return _webp(soft, rng.integers(5, 60)), pose.moved(1, -complex(left, top))
-
-
 def _misplaced(pose: Pose, rng: Generator) -> Pose:
     """Err as landmarks do."""
     scale, shift = 1 + complex(*rng.normal(0, 0.04, 2)), complex(*rng.normal(0, 0.05, 2))
@@ -62,9 +57,19 @@ def without_bars(image: Image, pose: Pose) -> tuple[Image, Pose]:
     return image[y : image.shape[0] - y, x : image.shape[1] - x], pose.moved(1, -bars)
 
 
-def _reframe(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
-    zoom = min(np.exp(rng.uniform(np.log(28), np.log(85))) / pose.size, 1.35)
-    reach = rng.uniform(2.2, 2 * _REACH, 4).clip(max=_REACH) * pose.size
+def _framing(rng: Generator) -> Array:
+    """Choose how far the picture reaches to the left, up, to the right and down from the face."""
+    reach, chance = rng.uniform(2.4, 3 * _REACH, 4).clip(max=_REACH), rng.random()
+    if chance < 0.4:  # a doorbell's tall picture
+        reach[::2] = rng.uniform(1.35, 2.6) + rng.normal(0, 0.15, 2)
+    if chance < 0.2:  # a face that fills the picture
+        reach[1::2] = rng.uniform(1.7, 2.7) + rng.normal(0, 0.15, 2)
+    return reach
+
+
+def _reframe(image: Image, pose: Pose, rng: Generator, eyes: tuple[int, int]) -> tuple[Image, Pose]:
+    zoom = min(np.exp(rng.uniform(*np.log(eyes))) / pose.size, 1.35)
+    reach = _framing(rng) * pose.size
     left, top = max(pose.centre.real - reach[0], 0), max(pose.centre.imag - reach[1], 0)
     right = min(pose.centre.real + reach[2], image.shape[1])
     bottom = min(pose.centre.imag + reach[3], image.shape[0])
@@ -78,11 +83,6 @@ def mirror(image: Image, pose: Pose) -> tuple[Image, Pose]:
     edge = image.shape[1] - 1
     points = [edge - pose.points[i].conjugate() for i in (2, 3, 0, 1, 4)]
     return cv2.flip(image, 1), Pose.of_landmarks(points)
-
-
-def as_pairs(points: Array) -> Array:
-    """Turn complex points into the rows of x and y that OpenCV takes."""
-    return np.stack([points.real, points.imag], axis=1).astype(np.float32)
 
 
 def tone(
@@ -116,7 +116,7 @@ def _noise(side: int) -> Image:
 
 
 def compress(image: Image, rng: Generator) -> Image:
-    if rng.random() < 0.25:
+    if rng.random() < 0.3:
         return _webp(image, rng.integers(5, 70))
     return _through(".jpg", image, cv2.IMWRITE_JPEG_QUALITY, rng.integers(55, 98))
 

@@ -20,13 +20,16 @@ _LOG_EVERY = 10.0
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("LIVENESS_CACHE") or platformdirs.user_cache_path("liveness"))
+    """Only its owner can read it."""
+    folder = Path(os.environ.get("LIVENESS_CACHE") or platformdirs.user_cache_path("liveness"))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def cached(function: Callable[..., Result], key: object, *arguments: Any) -> Result:
     """Call `function(*arguments)`, unless it was already called with equal arguments and `key`.
 
-    The cache holds landmarks and features of people, never pictures. Only its owner can read it.
+    The cache holds landmarks and features of people, never pictures.
     """
     result: Result = _memory().cache(_call)(function, key, arguments)
     return result
@@ -39,7 +42,6 @@ def remembered(key: object, work: Callable[[], Result]) -> Result:
 
 
 def _memory() -> Any:
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return joblib.Memory(cache_folder(), verbose=0)
 
 
@@ -55,7 +57,7 @@ def _call(function: Callable[..., Result], key: object, arguments: tuple[Any, ..
 def code_stamp(*patterns: str) -> str:
     """Hash the package's files that match, so that changed code does not meet old results.
 
-    The kernels and the face sieve always count.
+    The kernels and the proposal cascade always count.
     """
     root, every = Path(liveness.__file__).parent, (*patterns, "kernels/*.py", "kernels/*.so")
     files = [shipped_proposals_path(), *sorted(file for glob in every for file in root.glob(glob))]

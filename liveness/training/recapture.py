@@ -13,7 +13,8 @@ from numpy.random import Generator
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.images import Array, Image
-from liveness.training.augment import as_pairs, saturate, tone
+from liveness.training.augment import saturate, tone
+from liveness.training.shapes import as_pairs, fill, oval, person_mask
 
 _EYE_PIXELS = 56
 
@@ -22,6 +23,8 @@ _EYE_PIXELS = 56
 class _Picture:
     image: Image
     pose: Pose
+    paper: Array | None = None
+    """1 where there is paper and 0 where it is cut away, unless it is the whole rectangle."""
 
     def border(self, sides: Array, colour: Array) -> None:
         """Add margins of (top, bottom, left, right) eye distances."""
@@ -32,16 +35,77 @@ class _Picture:
         self.pose = self.pose.moved(1, complex(left, top))
 
 
-def as_print(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+def held_print(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
     """Show a live frame's face on paper, held up in that frame's own room."""
-    fills_view = rng.random() < 0.15
-    picture = _Picture(image, pose) if fills_view else _photograph(image, pose, rng)
+    return _hold_up(_portrait(image, pose, rng), image, pose, rng, rng.uniform(0.65, 1.15), 0.4)
+
+
+def photo_beside(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Show a small photo beside the live face, and return the photo's pose."""
+    scale, side = rng.uniform(0.3, 0.7), -1 if 2 * pose.centre.real > image.shape[1] else 1
+    away = side * (1.1 + scale * rng.uniform(1.5, 3.5)) + 1j * rng.uniform(-1, 1.5)
+    centre = pose.centre + pose.size * away
+    margin = 1.2 * scale * pose.size
+    x, y = np.clip([centre.real, centre.imag], margin, np.subtract(image.shape[1::-1], margin))
+    place = pose.moved(1, complex(x, y) - pose.centre)
+    return _hold_up(_portrait(image, pose, rng), image, place, rng, scale, 0.0)
+
+
+def cut_out(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Show a print that is cut round the head, so that it has no straight edge."""
+    picture = _photograph(image, pose, rng)
     _print(picture, rng)
-    if fills_view:
-        return _light(picture.image, rng), picture.pose
+    picture.image, inner = _light(picture.image, rng), picture.pose
+    snug = Pose(inner.origin, inner.axis * rng.uniform(0.85, 1))
+    picture.paper = person_mask(picture.image.shape[:2], snug, rng, rng.random() < 0.3)
+    return _hold_up(picture, image, pose, rng, rng.uniform(0.8, 1.25), 0.35)
+
+
+def worn_print(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Show a printed face that is worn over the live one, often with holes for the eyes."""
+    picture = _photograph(image, pose, rng)
+    _print(picture, rng)
+    picture.image, inner = _light(picture.image, rng), picture.pose
+    paper = np.zeros(picture.image.shape[:2], np.uint8)
+    fill(paper, oval(inner, 0.35j, rng.uniform(1, 1.25), rng.uniform(1.35, 1.7)), 255)
+    for eye in (-0.5, 0.5) if rng.random() < 0.5 else ():
+        fill(paper, oval(inner, eye, 0.26, 0.14), 0)
+    picture.paper = paper.astype(np.float32) / 255
+    return _hold_up(picture, image, pose, rng, rng.uniform(0.95, 1.12), 0.05)
+
+
+def edgeless_print(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Show a print that fills the view."""
+    picture = _Picture(image, pose)
+    _print(picture, rng)
+    return _light(picture.image, rng), pose
+
+
+def toned(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    picture = _Picture(image, pose)
+    _print(picture, rng)
+    return picture.image, pose
+
+
+def printed_portrait(image: Image, pose: Pose, rng: Generator) -> tuple[Image, Pose]:
+    """Return the print alone, as `held_print` would hold it up."""
+    picture = _portrait(image, pose, rng)
+    return picture.image, picture.pose
+
+
+def _portrait(image: Image, pose: Pose, rng: Generator) -> _Picture:
+    picture = _photograph(image, pose, rng)
+    if rng.random() < 0.35:  # as from a studio
+        person = person_mask(picture.image.shape[:2], picture.pose, rng, shoulders=True)
+        person = cv2.GaussianBlur(person, (0, 0), 2)
+        colour = rng.uniform(90, 240) * np.exp(rng.normal(0, rng.choice([0.03, 0.35]), 3))
+        backdrop = np.full_like(picture.image, colour.clip(max=255))
+        picture.image = cv2.blendLinear(picture.image, backdrop, person, 1 - person)
+    if rng.random() < 0.8:
+        _print(picture, rng)
     _add_margin(picture, rng)
     picture.image = _light(picture.image, rng)
-    return _hold_up(picture, image, pose, rng)
+    return picture
 
 
 def _photograph(image: Image, pose: Pose, rng: Generator) -> _Picture:
@@ -96,21 +160,32 @@ def _light(image: Image, rng: Generator) -> Image:
     return cv2.add(cv2.multiply(image, spread(shade * (1 - glare)), scale=1 / 255), spread(glare))
 
 
-def _hold_up(picture: _Picture, room: Image, holder: Pose, rng: Generator) -> tuple[Image, Pose]:
-    """Put the picture before the holder's face, in perspective, with fingers on its edges."""
+def _hold_up(
+    picture: _Picture, room: Image, holder: Pose, rng: Generator, scale: float, slip: float
+) -> tuple[Image, Pose]:
+    """Put the picture before the holder's face, in perspective.
+
+    Its face is `scale` times the holder's, and misses that by about `slip` eye distances.
+    """
     height, width = picture.image.shape[:2]
     corners = np.array([0, width, width + height * 1j, height * 1j])
-    turn = (
-        holder.size * rng.uniform(0.65, 1.15) / picture.pose.size * np.exp(1j * rng.normal(0, 0.1))
-    )
-    centre = holder.centre + holder.size * complex(*rng.normal(0, 0.4, 2))
+    turn = holder.size * scale / picture.pose.size * np.exp(1j * rng.normal(0, slip / 4 + 0.02))
+    centre = holder.centre + holder.size * complex(*rng.normal(0, slip, 2))
     placed = centre + turn * (corners - picture.pose.centre)
-    placed += abs(turn) * width * 0.025 * (rng.normal(size=4) + 1j * rng.normal(size=4))
+    placed += abs(turn) * width * (0.01 + slip / 25) * (rng.normal(size=(4, 2)) @ [1, 1j])
     matrix = cv2.getPerspectiveTransform(as_pairs(corners), as_pairs(placed))
-    view = room.copy()
-    cv2.warpPerspective(
-        picture.image, matrix, view.shape[1::-1], view, borderMode=cv2.BORDER_TRANSPARENT
+    paper = np.ones((height, width), np.float32) if picture.paper is None else picture.paper
+    shown, cover = (
+        cv2.warpPerspective(part, matrix, room.shape[1::-1]) for part in (picture.image, paper)
     )
+    view = cv2.blendLinear(shown, room, cover, 1 - cover)
+    if picture.paper is None:
+        _add_fingers(view, placed, room, holder, rng)
+    points = cv2.perspectiveTransform(as_pairs(np.array(picture.pose.points))[None], matrix)[0]
+    return cv2.GaussianBlur(view, (3, 3), 0.5), Pose.of_landmarks([complex(*p) for p in points])
+
+
+def _add_fingers(view: Image, placed: Array, room: Image, holder: Pose, rng: Generator) -> None:
     skin = cv2.mean(Frame(room).patch(holder.at(-0.6 + 0.4j), holder.axis / 8, (10, 3)))
     for edge in rng.permutation(4)[: rng.integers(0, 3)]:
         along = placed[(edge + 1) % 4] - placed[edge]
@@ -128,5 +203,3 @@ def _hold_up(picture: _Picture, room: Image, holder: Pose, rng: Generator) -> tu
             )
             colour = np.multiply(skin, rng.uniform(0.7, 1.2)).tolist()
             cv2.line(view, ends[0], ends[1], colour, max(int(2 * thick), 1), cv2.LINE_AA)
-    points = cv2.perspectiveTransform(as_pairs(np.array(picture.pose.points))[None], matrix)[0]
-    return cv2.GaussianBlur(view, (3, 3), 0.5), Pose.of_landmarks([complex(*p) for p in points])

@@ -8,30 +8,17 @@ import numpy as np
 from numpy.random import Generator
 
 from liveness.detection.pose import Pose
-from liveness.images import Array, Image
-from liveness.training.augment import as_pairs
+from liveness.images import Image
+from liveness.training.shapes import fill, person_mask
 
 _CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
-_ROUND = np.exp(1j * np.linspace(0, 2 * np.pi, 20))
-_FRACTION_BITS = 3
 
 
 def another_room(image: Image, pose: Pose, rng: Generator) -> Image:
     """Keep a rough outline of head and shoulders, and put rectangles behind it."""
-    person = _outline(image.shape[:2], pose, rng)
+    person = person_mask(image.shape[:2], pose, rng, shoulders=True)
+    person = cv2.GaussianBlur(person, (0, 0), rng.uniform(0.5, 2))
     return cv2.blendLinear(image, _wall(image, pose.size, rng), person, 1 - person)
-
-
-def _outline(shape: tuple[int, ...], pose: Pose, rng: Generator) -> Array:
-    mask, head = np.zeros(shape, np.uint8), rng.uniform(1, 1.12) * _ROUND
-    _fill(mask, pose.origin + pose.axis * (1.22 * head.real + 1j * (0.1 + 1.85 * head.imag)), 255)
-    wide, neck = rng.uniform(2.4, 3.4), rng.uniform(1.6, 2.1)
-    side = np.array([0.85, 0.95, 0.8 * wide, wide, 1.1 * wide]) + 1j * np.array(
-        [-0.5, neck - 1.5, neck - 0.9, neck - 0.1, 20]
-    )
-    # The shoulders stay level when the head tilts.
-    _fill(mask, pose.at(1.5j) + pose.size * np.r_[side, -side[::-1].conj()], 255)
-    return cv2.GaussianBlur(mask, (0, 0), rng.uniform(0.5, 2)).astype(np.float32) / 255
 
 
 def _wall(own: Image, eye_distance: float, rng: Generator) -> Image:
@@ -47,12 +34,7 @@ def _wall(own: Image, eye_distance: float, rng: Generator) -> Image:
         corners = lean * (across * _CORNERS.real + 1j * down * _CORNERS.imag)
         tint = rng.normal(0, 0.55) + rng.normal(0, 0.06 if rng.random() < 0.7 else 0.3, 3)
         centre = complex(rng.uniform(0, width), rng.uniform(0, height))
-        _fill(wall, centre + corners, (colour * np.exp(tint)).tolist())
+        fill(wall, centre + corners, (colour * np.exp(tint)).tolist())
     light = np.exp(0.15 * rng.standard_normal((3, 3), np.float32))
     light = cv2.resize(cv2.merge([light] * 3), (width, height), interpolation=cv2.INTER_CUBIC)
     return cv2.GaussianBlur(cv2.multiply(wall, light, dtype=cv2.CV_8U), (0, 0), rng.uniform(0.6, 2))
-
-
-def _fill(image: Image, corners: Array, colour: list[float] | int) -> None:
-    pairs = as_pairs(corners) * 2**_FRACTION_BITS
-    cv2.fillPoly(image, [pairs.astype(np.int32)], colour, cv2.LINE_AA, _FRACTION_BITS)

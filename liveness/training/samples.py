@@ -2,52 +2,60 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
+from liveness.detection.quality import is_too_small
 from liveness.detection.tracker import Tracker
 from liveness.errors import LivenessError
+from liveness.features.embedding import Window
 from liveness.features.extractor import FeatureConfig, FeatureExtractor
-from liveness.images import Array, Image
+from liveness.images import Array
+from liveness.model import network_store
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
-from liveness.training.augment import another_camera, another_light, mirror, streamed, without_bars
+from liveness.training.embeddings import embed_cached
 from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
-from liveness.training.recapture import as_print
-from liveness.training.rooms import another_room
 from liveness.training.takes import LIVE, Take
+from liveness.training.views import REAL, SIMULATED, no_face, variations
 
-SHARES = {"real": 1.0, "varied": 0.3, "streamed": 0.4, "printed": 0.2}
-"""What each view of a camera's frames weighs in a fit."""
-_OWN_CODE = [f"training/{name}.py" for name in ("augment", "recapture", "rooms", "samples")]
+FRAMES = 80
+_OWN_CODE = [
+    f"training/{name}.py"
+    for name in ("augment", "conditions", "recapture", "rooms", "samples", "shapes", "views")
+]
+_NO_FACE_ODDS = 0.6
 _FRAMES_PER_JOB = 60
-_LARGEST_EYE_DISTANCE = 100
-"""Larger faces are shrunk before they are varied, which saves time and changes nothing."""
 
 
 @dataclass(frozen=True)
 class Samples:
     """Each array has a row a sample."""
 
-    features: Array
     takes: Array
     """Indices into the list of takes."""
+    features: Array
+    embeddings: Array
     kinds: Array
     views: Array
-    """How it was made from its frame: a key of `SHARES`."""
+    """How it was made from its frame, as `views` names it."""
     opinions: Array
+    small: Array
+    """Whether the face is too small for texture, so that only the network judges it."""
+
+    def rows(self, chosen: Array) -> "Samples":
+        return Samples(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     @property
     def real(self) -> Array:
         """Only frames as recorded set a threshold or measure an error."""
-        return np.asarray(self.views == "real")
+        return np.asarray(self.views == REAL)
 
     @property
     def live(self) -> Array:
@@ -57,7 +65,7 @@ class Samples:
 @dataclass(frozen=True)
 class Sampling:
     feature_config: FeatureConfig
-    frames: int = 200
+    frames: int = FRAMES
     """How many to use for each camera and label, spread over the takes."""
     augment: bool = True
     detector: Path | None = None
@@ -66,12 +74,13 @@ class Sampling:
 
 def collect(takes: Sequence[Take], sampling: Sampling, jobs: int = -1) -> Samples:
     """Extract samples from all takes, in parallel and through the cache."""
+    network_store.obtain()
     calls = [
         (index, takes[index], numbers[start : start + _FRAMES_PER_JOB], sampling)
         for index, numbers in enumerate(spread_frames(takes, sampling.frames))
         for start in range(0, len(numbers), _FRAMES_PER_JOB)
     ]
-    parts = [part for part in in_parallel(_job, calls, "features", jobs) if len(part.kinds)]
+    parts = [part for part in in_parallel(_job, calls, "features", jobs) if part]
     if not parts:
         raise LivenessError("no face was found in any take")
     return Samples(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)))
@@ -114,50 +123,28 @@ def _tracker(detector: Path | None) -> Tracker:
 _second_opinion = cache(SecondOpinion)
 
 
-def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples:
+def _job(index: int, take: Take, numbers: list[int], sampling: Sampling) -> Samples | None:
     sources = "detection/*.py", "features/*.py", "model/second_opinion.py", *_OWN_CODE
     networks = file_stamp(sampling.detector), file_stamp(sampling.second_opinion)
-    features, kinds, views, opinions = cached(
-        _extract, (take.stamp(), networks, code_stamp(*sources)), take, numbers, sampling
-    )
-    return Samples(features, np.full(len(kinds), index), kinds, views, opinions)
+    key = take.stamp(), networks, network_store.NAME, code_stamp(*sources)
+    columns = cached(_extract, key, take, numbers, sampling)
+    return Samples(np.full(len(columns[0]), index), *columns) if columns else None
 
 
-def _extract(
-    take: Take, numbers: list[int], sampling: Sampling
-) -> tuple[Array, Array, Array, Array]:
-    poses, describe = (
-        largest_faces(take, numbers, sampling.detector),
-        FeatureExtractor(sampling.feature_config),
-    )
-    rng = np.random.default_rng(zlib.crc32(repr((take.camera, take.name, numbers)).encode()))
-    features, kinds, views, opinions = [], [], [], []
+def _extract(take: Take, numbers: list[int], sampling: Sampling) -> list[Array]:
+    poses = largest_faces(take, numbers, sampling.detector)
+    describe, ask = FeatureExtractor(sampling.feature_config), sampling.second_opinion
+    rows = []
     for recorded in take.frames(sorted(poses)):
+        seed = repr((take.camera, take.kind, take.name, recorded.number))
+        rng = np.random.default_rng(zlib.crc32(seed.encode()))
         source = recorded.image, poses[recorded.number]
-        variations = _variations(*source, take.live, rng) if sampling.augment else ()
-        for view, image, pose in [("real", *source), *variations]:
-            frame = Frame(image)
-            features.append(describe(frame, pose))
-            kinds.append("simulated print" if view == "printed" else take.kind)
-            views.append(view)
-            ask = sampling.second_opinion
-            opinions.append(_second_opinion(ask)(frame, pose) if ask else 0.0)
-    return np.array(features), np.array(kinds), np.array(views), np.array(opinions, np.float32)
-
-
-def _variations(
-    image: Image, pose: Pose, live: bool, rng: np.random.Generator
-) -> Iterator[tuple[str, Image, Pose]]:
-    image, pose = without_bars(image, pose)
-    if (zoom := _LARGEST_EYE_DISTANCE / pose.size) < 1:
-        image = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_AREA)
-        pose = pose.moved(zoom, 0)
-    for relit, side in enumerate([mirror(image, pose), (image, pose)]):
-        made = [("varied", *side)]
-        if live:
-            made.append(("printed", *as_print(*side, rng)))
-        for view, shown, placed in made:
-            yield view, *another_camera(another_light(shown, rng) if relit else shown, placed, rng)
-    if live:
-        yield "varied", *another_camera(another_room(image, pose, rng), pose, rng)
-    yield "streamed", *streamed(image, pose, rng)
+        made = [(REAL, *source), *(variations(*source, take.live, rng) if sampling.augment else ())]
+        if take.live and rng.random() < _NO_FACE_ODDS:
+            made += no_face(*source, rng)
+        for view, image, pose in made:
+            frame, embedding = Frame(image), embed_cached(Window.around(image, pose))
+            kind = "simulated print" if view in SIMULATED else take.kind
+            opinion = np.float32(_second_opinion(ask)(frame, pose) if ask else 0.0)
+            rows.append((describe(frame, pose), embedding, kind, view, opinion, is_too_small(pose)))
+    return [np.array(column) for column in zip(*rows, strict=True)]

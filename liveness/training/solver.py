@@ -11,8 +11,8 @@ from liveness.images import Array
 from liveness.model.rbf import Member, RbfSvm
 from liveness.model.svm import Anchors
 
-SUPPORT_VECTORS = 1000, 600
-"""For the main SVM and for the face-only one."""
+TEXTURE_SUPPORT, EMBEDDING_SUPPORT = 400, 1000
+"""Support vectors. Texture has fewer, since it scores every frame."""
 _JITTER = 1e-3
 """Added to the kernel's diagonal, since neighbouring frames make it nearly singular."""
 _PIECE = 2000

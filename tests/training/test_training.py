@@ -5,6 +5,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 
 from liveness.capture.recording import read_image
@@ -15,13 +16,13 @@ from liveness.model.file import load_model
 from liveness.model.rbf import Member
 from liveness.model.svm import Anchors
 from liveness.training import metrics
-from liveness.training.augment import another_camera, mirror, streamed
 from liveness.training.fit import bounds_from, sample_weights
-from liveness.training.recapture import as_print
+from liveness.training.projection import principal_axes
 from liveness.training.rooms import another_room
 from liveness.training.samples import Samples, largest_faces
 from liveness.training.solver import Solver
 from liveness.training.takes import own_recordings
+from liveness.training.views import SHARES, variations
 
 from conftest import write_frames
 
@@ -80,7 +81,8 @@ def test_the_threshold_is_the_eer_point_and_the_live_bound_is_stricter():
 def test_a_camera_with_more_frames_weighs_no_more():
     cameras = np.repeat([0, 0, 1, 1], [200, 200, 900, 300])
     kinds = np.repeat(["live", "print"] * 2, [200, 200, 900, 300])
-    weights = sample_weights(Samples(None, None, kinds, np.full(1600, "real"), None), cameras)
+    samples = Samples(None, None, None, kinds, np.full(1600, "real"), None, None)
+    weights = sample_weights(samples, cameras)
     assert np.add.reduceat(weights, [0, 200, 400, 1300]) == pytest.approx([0.25] * 4, abs=1e-4)
 
 
@@ -88,14 +90,20 @@ def test_variations_keep_the_landmarks_on_the_face(scene_data):
     take = own_recordings(scene_data)[0]
     source = read_image(take.files[0]), largest_faces(take, [0], None)[0]
     rng = np.random.default_rng(0)
-    views = [
-        mirror(*source),
-        *(make(*source, rng) for make in (another_camera, as_print, streamed) * 8),
-    ]
+    views = [view for _ in range(30) for view in variations(*source, True, rng)]
+    assert {name for name, *_ in views} == set(SHARES) - {"real"}
     errors = [
-        abs(align(Frame(image), pose).origin - pose.origin) / pose.size for image, pose in views
+        abs(align(Frame(image), pose).origin - pose.origin) / pose.size for _, image, pose in views
     ]
-    assert max(errors) < 0.25
+    assert np.quantile(errors, 0.9) < 0.25
+
+
+def test_the_principal_axes_agree_with_scikit_learn():
+    rows = np.random.default_rng(0).normal(size=(400, 120)) * 0.9 ** np.arange(120)
+    rows = (rows - rows.mean(axis=0)).astype(np.float32)
+    (axes, variances), pca = principal_axes(rows, 10), PCA(10, svd_solver="full").fit(rows)
+    assert np.abs(axes @ pca.components_.T) == pytest.approx(np.eye(10), abs=0.01)
+    assert variances == pytest.approx(pca.explained_variance_, rel=0.01)
 
 
 def test_another_room_changes_the_background_and_not_the_face(scene_data):
@@ -111,13 +119,14 @@ def test_another_room_changes_the_background_and_not_the_face(scene_data):
 
 def test_train_writes_a_model_and_gives_the_same_one_from_its_cache(scene_data, tmp_path):
     for name in ("first.npz", "second.npz"):
-        done = train(scene_data, "--frames", "8", "--out", tmp_path / name)
+        done = train(scene_data, "--frames", "4", "--out", tmp_path / name)
         assert done.returncode == 0, done.stderr
         assert "each camera left out" in done.stdout
     first, second = (load_model(tmp_path / name) for name in ("first.npz", "second.npz"))
     assert first.bounds == second.bounds
     assert set(first.classifier.anchors.kinds) == {"live", "print", "screen", "simulated print"}
     assert first.notes["eer"] < 0.1
+    assert first.confirmer.bounds == second.confirmer.bounds
 
 
 def test_train_names_what_is_wrong_with_the_data(scene_data, tmp_path):

@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Bare kernels on thumbnails of an aligned face: comparing, following and measuring them.
 
-`liveness.detection.templates`, `motion` and `quality` say what they are for. A thumbnail's pixel p lies
+`liveness.detection.templates` and `quality` say what they are for. A thumbnail's pixel p lies
 at corner + step * p.
 """
 
@@ -17,8 +17,7 @@ cdef enum:
     LANES = 8
     EYES_WIDTH = 56
     EYES_HEIGHT = 20
-    BAND_WIDTH = 48
-    BAND_HEIGHT = 24
+    CLIPPED = 240
     CELL = 4
     CELLS = SIDE // CELL
 
@@ -105,10 +104,8 @@ cdef class Template:
     cdef float[AREA] detail
     cdef float[CELLS][CELLS][3] tints
     cdef float strength
-    cdef double complex corner, step
 
     def __init__(self, Pyramid frame not None, double complex corner, double complex step):
-        self.corner, self.step = corner, step
         frame.cut(corner, step, self.colour, SIDE, SIDE, False)
         _separate(self.colour, self.levels, self.smooth, self.detail)
         self.strength = sqrt(_dot(self.detail, self.detail)) + 1e-3
@@ -154,28 +151,27 @@ cdef class Template:
         return total / <double>AREA, count / <double>AREA
 
     def colourfulness(self):
-        """Return the levels of spread along the second principal axis of the colours."""
+        """Return the levels of spread along the second principal axis of the colours.
+
+        Pixels at or beside a clipped channel are left out: clipping bends one tint into several.
+        """
         cdef int b, g, r, bs = 0, gs = 0, rs = 0, bb = 0, gg = 0, rr = 0, bg = 0, br = 0, gr = 0
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, count = 0
+        cdef int kept
+        cdef float[AREA] clipped, near
+        for i in range(AREA):
+            clipped[i] = max(self.colour[3 * i], self.colour[3 * i + 1], self.colour[3 * i + 2]) >= CLIPPED
+        _blur(clipped, SIDE, SIDE, 1, near)
         for i in range(AREA):
             b, g, r = self.colour[3 * i], self.colour[3 * i + 1], self.colour[3 * i + 2]
+            kept = near[i] < 0.05
+            b, g, r, count = b * kept, g * kept, r * kept, count + kept
             bs, gs, rs = bs + b, gs + g, rs + r
             bb, gg, rr, bg, br, gr = bb + b * b, gg + g * g, rr + r * r, bg + b * g, br + b * r, gr + g * r
-        cdef double n = AREA, blue = bs / n, green = gs / n, red = rs / n
+        cdef double n = max(count, 1), blue = bs / n, green = gs / n, red = rs / n
         return sqrt(abs(_middle_eigenvalue(
             bb / n - blue * blue, gg / n - green * green, rr / n - red * red,
             bg / n - blue * green, br / n - blue * red, gr / n - green * red)))
-
-    def change(self, Pyramid frame not None):
-        """Return the deviation, in levels, of its difference from the same place in a frame."""
-        cdef byte[AREA] now
-        cdef int difference, total = 0, squares = 0
-        cdef Py_ssize_t i
-        frame.cut(self.corner, self.step, now, SIDE, SIDE, True)
-        for i in range(AREA):
-            difference = now[i] - <int>self.levels[i]
-            total, squares = total + difference, squares + difference * difference
-        return sqrt(<double>squares * AREA - <double>total * total) / AREA
 
 
 cdef wide _contrasts(const byte* eyes, int* squares) noexcept nogil:
@@ -203,46 +199,6 @@ def sharpness(Pyramid frame not None, double complex corner, double complex step
     frame.cut(corner, step, eyes, EYES_WIDTH, EYES_HEIGHT, True)
     _contrasts(eyes, squares)
     return sqrt(squares[0]) / (sqrt(squares[1]) + 1)
-
-
-cdef float[256] LOG_LEVELS = [logf(level + 15) for level in range(256)]
-
-
-cdef wide _band_detail(const byte* band, float* detail) noexcept nogil:
-    """Take the mean logarithm of 7x7 pixels from that of 2x2, in all but the first column."""
-    cdef float[BAND_HEIGHT * BAND_WIDTH] logs
-    cdef Py_ssize_t y, i, up
-    for i in range(BAND_HEIGHT * BAND_WIDTH):
-        logs[i] = LOG_LEVELS[band[i]]
-    _blur(logs, BAND_WIDTH, BAND_HEIGHT, 3, detail)
-    for y in range(BAND_HEIGHT):
-        up = -BAND_WIDTH if y else BAND_WIDTH
-        for i in range(y * BAND_WIDTH + 1, (y + 1) * BAND_WIDTH):
-            detail[i] = (logs[i - 1] + logs[i] + logs[i + up - 1] + logs[i + up]) / 4 - detail[i]
-
-
-cdef class Band:
-    """The detail of a 48x24 patch across a head, whatever the exposure."""
-
-    cdef float[BAND_HEIGHT][BAND_WIDTH] detail
-
-    def __init__(self, Pyramid frame not None, double complex corner, double complex step):
-        cdef byte[BAND_HEIGHT * BAND_WIDTH] band
-        frame.cut(corner, step, band, BAND_WIDTH, BAND_HEIGHT, True)
-        _band_detail(band, self.detail[0])
-
-    def side_distances(self, Band other not None):
-        """Return the mean distance in columns 3 to 9 from the left, and from the right."""
-        return self.distance(other, 3), self.distance(other, BAND_WIDTH - 10)
-
-    cdef float distance(self, Band other, Py_ssize_t first) noexcept:
-        # Left to right on both sides: GCC 12 for aarch64 miscompiles a sum that runs backwards.
-        cdef float total = 0
-        cdef Py_ssize_t y, x
-        for y in range(BAND_HEIGHT):
-            for x in range(first, first + 7):
-                total += fabsf(self.detail[y][x] - other.detail[y][x])
-        return total / (7 * BAND_HEIGHT)
 
 
 cdef class FlowTracker:

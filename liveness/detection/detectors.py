@@ -35,6 +35,8 @@ class Detector(Protocol):
     name: str
     scan_height: int
     """The frame height at which it finds faces of an eighth of that height."""
+    smallest_face: int
+    """Pixels across the smallest face that its search finds."""
     eye_pixels: float
     """The eye distance at which it judges one face most cheaply."""
 
@@ -52,6 +54,7 @@ class DlibDetector:
 
     name = "dlib"
     scan_height = 176
+    smallest_face = 21
     eye_pixels = 28.0
 
     def __init__(self, proposals: ProposalCascades | None = None) -> None:

@@ -17,13 +17,16 @@ CLOSE_SPAN = 3.0
 WIDE_SPAN = 5.0
 _SLIDE = 0.25
 """All three are in eye distances."""
-_THUMBNAIL_HEIGHT = 60
+_THUMBNAIL_SHRINK = 3
+"""Changes are noticed in a copy that is so much smaller again than the scanned one."""
 _CHANGE = 10
 """Grey levels by which a thumbnail's pixel must move; sensor noise averages far below it."""
 _MARGIN = 6
-"""Template pixels around a change, for a face that it only partly uncovers."""
+"""Thumbnail pixels around a change, for a face that it only partly uncovers."""
 _MAX_ASPECT = 4
 """Wider frames are scanned at a lower height, which bounds the work."""
+_LARGEST_MISSED, _SMALLEST_FOUND = 150, 42
+"""Pixels across a face: for one that is alone in a large frame, and for a second one."""
 
 
 def detect_near(detector: Detector, frame: Frame, near: Pose, span: float) -> Detection | None:
@@ -72,38 +75,44 @@ def settle(detector: Detector, frame: Frame, found: Detection) -> Detection:
 
 
 class Scanner:
-    """Scans frames of one size, leaving out what is as it was when last scanned."""
+    """Scans frames of one size, leaving out what is as it was when last scanned.
 
-    def __init__(self, detector: Detector) -> None:
+    It finds faces from an eighth of the frame's height or, if `fine`, any that a recogniser can.
+    """
+
+    def __init__(self, detector: Detector, fine: bool) -> None:
         self._detector = detector
+        self._smallest = _SMALLEST_FOUND if fine else _LARGEST_MISSED
         self._scanned: Image | None = None
 
     def scan(self, frame: Frame, whole: bool) -> list[Detection]:
         """Return rough detections."""
-        thumbnail = grey(frame.resized(_THUMBNAIL_HEIGHT))
+        usual = self._detector.scan_height
+        height = max(
+            min(usual, usual * _MAX_ASPECT * frame.height // frame.width),
+            round(frame.height * self._detector.smallest_face / self._smallest),
+            1,
+        )
+        thumbnail = grey(frame.resized(-(-height // _THUMBNAIL_SHRINK)))
         if whole or self._scanned is None:
             self._scanned = thumbnail
-            return self._search(frame, 0, 0, thumbnail.shape[1], _THUMBNAIL_HEIGHT)
+            return self._search(frame, height, 0, 0, math.inf, math.inf)
         changed = cv2.absdiff(thumbnail, self._scanned) > _CHANGE
         x, y, w, h = cv2.boundingRect(changed.view(np.uint8))
         if not w:
             return []
-        found = self._search(
-            frame, max(x - _MARGIN, 0), max(y - _MARGIN, 0), x + w + _MARGIN, y + h + _MARGIN
-        )
+        edges = max(x - _MARGIN, 0), max(y - _MARGIN, 0), x + w + _MARGIN, y + h + _MARGIN
+        found = self._search(frame, height, *(edge * height / len(thumbnail) for edge in edges))
         # Only what counts as changed is remembered anew, so that a slow change adds up.
         np.copyto(self._scanned, thumbnail, where=changed)
         return [each for each in found if _touches(changed, each.pose, frame)]
 
     def _search(
-        self, frame: Frame, left: float, top: float, right: float, bottom: float
+        self, frame: Frame, height: int, left: float, top: float, right: float, bottom: float
     ) -> list[Detection]:
-        """Search a rectangle that is given in the thumbnail's pixels."""
-        usual = self._detector.scan_height
-        height = max(1, min(usual, usual * _MAX_ASPECT * frame.height // frame.width))
-        zoom, step = height / _THUMBNAIL_HEIGHT, frame.height / height
-        x, y = int(left * zoom), int(top * zoom)
-        part = frame.resized(height)[y : math.ceil(bottom * zoom), x : math.ceil(right * zoom)]
+        """Search a rectangle of the frame at another height."""
+        image, step, x, y = frame.resized(height), frame.height / height, int(left), int(top)
+        part = image[y : math.ceil(min(bottom, height)), x : math.ceil(min(right, image.shape[1]))]
         corner = step * complex(x + 0.5, y + 0.5) - (0.5 + 0.5j)
         return [
             Detection(each.pose.moved(step, corner), each.confidence)

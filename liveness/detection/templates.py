@@ -14,8 +14,6 @@ _ROUGH_FACE = Region(_FACE.span, _FACE.down, 16, 16)
 _REACH = 10
 """How far a face is sought after a jump, in pixels of the rough face."""
 _AROUND = Region(_FACE.span * (1 + _REACH / 8), _FACE.down, 16 + 2 * _REACH, 16 + 2 * _REACH)
-_REPEAT = 1.0
-"""Grey levels by which noise and compression can move a repeated picture, at this size."""
 
 
 def appearance(frame: Frame, pose: Pose) -> Template:
@@ -48,20 +46,3 @@ class KeyFrame:
         best = cv2.minMaxLoc(cv2.matchTemplate(around, self._rough, cv2.TM_CCOEFF_NORMED))[3]
         shift = (complex(*best) - _REACH * (1 + 1j)) * _AROUND.placement(pose)[1]
         return self.follow(frame, pose.moved(1, shift))
-
-
-class Stillness:
-    """Tells a face that moves from a picture that is repeated."""
-
-    def __init__(self) -> None:
-        self._reference: Template | None = None
-
-    def changed(self, frame: Frame, template: Template) -> bool:
-        """Whether the face differs from when it last changed. The first frame counts as a change.
-
-        Both are cut at the same place, so that jittering landmarks are not taken for movement.
-        """
-        if self._reference and self._reference.change(frame.pyramid) <= _REPEAT:
-            return False
-        self._reference = template
-        return True

@@ -7,12 +7,13 @@ as a photo sliding over it, is a new track that has to earn `live` for itself.
 from collections import deque
 from dataclasses import dataclass
 
+from liveness.detection.depth import Depth
 from liveness.detection.detectors import FAIR, SURE, UNJUDGED, Detection, Detector
 from liveness.detection.frame import Frame
-from liveness.detection.motion import Motion
+from liveness.detection.landmarks import align
 from liveness.detection.pose import Pose
 from liveness.detection.search import WIDE_SPAN, confidence_at, detect_near, place
-from liveness.detection.templates import KeyFrame, Stillness, appearance, surroundings
+from liveness.detection.templates import KeyFrame, appearance, surroundings
 from liveness.kernels._templates import Template
 
 # Seconds.
@@ -24,8 +25,11 @@ _CONFIRM_DOUBTFUL_EVERY = 0.1
 _COAST = 1.0
 """How long a face is followed on its looks alone, as when it turns away."""
 _RECALL = 0.25
+_MEASURE_TURN_EVERY = 0.1 - 1e-6
 
 # Likeness, from -1 to 1.
+_UNTURNED = 0.9
+"""To the face when its turn was last measured: less calls for a new measurement."""
 _STEADY = 0.85
 """To the key frame: it can still be followed."""
 _DRIFTED = 0.6
@@ -53,6 +57,16 @@ class _Fit:
     likeness: float
 
 
+@dataclass(slots=True)
+class _Recalled:
+    """The face in an earlier frame."""
+
+    time: float
+    template: Template
+    alignment: Pose | None = None
+    """If landmarks have been fitted since, where its pose lies in the new one's coordinates."""
+
+
 class Track:
     """Each frame takes two steps: `glance`, which is enough for a verdict, and then `follow`."""
 
@@ -64,11 +78,13 @@ class Track:
         """Whether the detector was ever sure that this is a face."""
         self.strayed = False
         """Whether `pose` is a mere guess, until `follow` has found the face again."""
-        self.stillness = Stillness()
-        self.motion = Motion(frame, found.pose)
+        self.depth = Depth()
         self.template = self._aligned = appearance(frame, found.pose)
         self._last = self._guess = _Fit(self.pose, self.template, 1.0)
-        self._templates = deque([(now, self.template)])
+        self._templates = deque([_Recalled(now, self.template)])
+        self.turn = found.pose.turn
+        """As in `Pose`, whose own landmarks only move along with the face."""
+        self._turn_measured = now, self.template
         self._key = KeyFrame(frame, found.pose, self.template)
         self._surroundings: Template | None = surroundings(frame, found.pose)
         self._checked = self._confirmed = now
@@ -79,24 +95,30 @@ class Track:
         if fit.likeness < _STEADY:
             sought = self._fit(frame, self._key.seek(frame, self.pose))
             fit = max(fit, sought, key=lambda each: each.likeness)
-        while len(self._templates) > 1 and now - self._templates[1][0] >= _RECALL:
+        while len(self._templates) > 1 and now - self._templates[1].time >= _RECALL:
             self._templates.popleft()
         self._guess, self.pose, self.template = fit, fit.pose, fit.template
         known = fit.likeness >= _NEAR or self._confirm(fit, detector, frame, now)
-        self.strayed = not (known and self._is_same(fit, None) and now - self._confirmed <= _COAST)
+        same = known and self._is_same(fit, frame, None)
+        self.strayed = not (same and now - self._confirmed <= _COAST)
 
     def follow(self, detector: Detector, frame: Frame, now: float) -> "Track | Detection | None":
         """Return this track moved on, another face that is in its place, or None for no face."""
         fit = self._refine(self._guess, detector, frame, now)
-        around = surroundings(frame, fit.pose) if now - self._templates[-1][0] >= SLOW else None
-        if not self._is_same(fit, around):
+        around = surroundings(frame, fit.pose) if now - self._templates[-1].time >= SLOW else None
+        # New landmarks shift the template, which is no reason to doubt the same pixels.
+        guess = self._guess
+        if fit is not guess and fit.pose.agrees(guess.pose) and self._is_same(guess, frame, None):
+            self._realign(guess.pose, fit.pose)
+        elif not self._is_same(fit, frame, around):
             return Detection(fit.pose, self.confidence) if self.confidence >= FAIR else None
         if now - self._confirmed > _COAST:
             return None
         self._last, self.pose, self.template = fit, fit.pose, fit.template
         self._surroundings, self.strayed = around, False
-        self._templates.append((now, fit.template))
-        self.motion.see(frame, fit.pose)
+        self._templates.append(_Recalled(now, fit.template))
+        self._measure_turn(frame, now)
+        self.depth.see(frame, fit.pose, now)
         return self
 
     def _refine(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> _Fit:
@@ -138,14 +160,27 @@ class Track:
             self._confirmed = now
         self.sure |= confidence >= SURE
 
-    def _is_same(self, fit: _Fit, around: Template | None) -> bool:
+    def _measure_turn(self, frame: Frame, now: float) -> None:
+        time, template = self._turn_measured
+        if now - time >= _MEASURE_TURN_EVERY and self.template.likeness(template) < _UNTURNED:
+            self.turn, self._turn_measured = align(frame, self.pose).turn, (now, self.template)
+
+    def _realign(self, old: Pose, new: Pose) -> None:
+        for recalled in self._templates:
+            pose = _placed(recalled.alignment, old) if recalled.alignment else old
+            recalled.alignment = pose.moved(1 / new.axis, -new.origin / new.axis)
+
+    def _likeness_to_recalled(self, fit: _Fit, frame: Frame) -> float:
+        recalled = self._templates[0]
+        if recalled.alignment is None:
+            return fit.template.likeness(recalled.template)
+        return appearance(frame, _placed(recalled.alignment, fit.pose)).likeness(recalled.template)
+
+    def _is_same(self, fit: _Fit, frame: Frame, around: Template | None) -> bool:
         colours = fit.template.colour_distance(self._last.template)
         if colours > _OTHER_COLOURS:
             return False
-        if (
-            fit.likeness >= _SAME
-            and fit.template.likeness(self._templates[0][1]) >= _SAME_AS_RECALLED
-        ):
+        if fit.likeness >= _SAME and self._likeness_to_recalled(fit, frame) >= _SAME_AS_RECALLED:
             return True
         # Between a slow camera's frames a head turns too far for its detail, but not its colours.
         return (
@@ -158,3 +193,7 @@ class Track:
     def _fit(self, frame: Frame, pose: Pose) -> _Fit:
         template = appearance(frame, pose)
         return _Fit(pose, template, template.likeness(self._last.template))
+
+
+def _placed(relative: Pose, pose: Pose) -> Pose:
+    return relative.moved(pose.axis, pose.origin)

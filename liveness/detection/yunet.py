@@ -21,6 +21,7 @@ _MOST_OVERLAP = 0.3
 class YuNetDetector:
     name = "yunet"
     scan_height = 192
+    smallest_face = 21
     eye_pixels = 16.0
 
     def __init__(self, path: Path) -> None:

@@ -1,9 +1,10 @@
 """Scores and time in, verdict out. No I/O and no clock.
 
-Each track keeps a debt: the time integral of how far its score falls short of the live bound.
-It turns `live` only in credit, so one lucky moment does not outweigh a long failure.
-The debt that a track ran up itself is remembered after it is lost, and every new track starts with
-it, capped so that a live person soon pays. Their paying does not clear it for the next face.
+Each track gathers evidence against itself, as in a CUSUM test: the time integral of how far its
+score falls short of the live bound. It turns `live` only once that sum is below zero, so one lucky
+moment does not outweigh a long failure. What a track gathered itself is remembered after it is
+lost, and every new track starts with a part of it: little enough for a live person to outweigh in
+about a second. Their doing so does not clear it for the next face.
 """
 
 import math
@@ -14,30 +15,33 @@ import msgspec
 from liveness.client.protocol import LIFETIME, FaceVerdict, Origin, State, Verdict
 from liveness.verdict.sighting import FaceSighting, Sighting
 
+_SAY_NOTHING = ("moving", "monochrome")
+"""Gates under which a score means nothing: there may be no face, or the light is unknown."""
+
 
 @dataclass(frozen=True)
 class Settings:
-    """Durations are in seconds; debts are in score times seconds."""
+    """Durations are in seconds; evidence is in score times seconds."""
 
     min_frames: int = 3
     min_span: float = 0.2
     max_gap: float = LIFETIME
-    """A track that is unseen or unchanged for longer has to earn `live` again."""
+    """A track that is unseen, or does not pass, for longer has to earn `live` again."""
     scan_age: float = 0.75
     """Scans are due twice a second; this allows for the frame interval of a slow camera."""
-    max_debt: float = 2.0
-    max_inherited: float = 1.0
-    min_credit: float = 0.06
-    """A face that only just passes has to do so for longer."""
-    max_credit: float = 0.16
+    confirmation_age: float = 3.0
+    depth_age: float = 2.5
+    max_evidence: float = 2.0
+    max_inherited: float = 0.5
+    min_lead: float = 0.06
+    """How far below zero the sum must be, so a face that only just passes needs longer."""
+    max_lead: float = 0.16
     memory: float = 15.0
     """How long the evidence against a face outlives its track."""
     company: float = 0.75
-    """How long a second face that was not live still counts after the detector loses it."""
-    flat_from: float = 0.15
-    flat_cost: float = 1.5
-    max_flat_cost: float = 0.5
-    """A face that moves like a picture has to score higher, by this much at the most."""
+    """How long a second face that may be a picture still counts after the detector loses it."""
+    clear_bystander: float = 0.3
+    """How far above the live bound a second face must score if it has shown no depth."""
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -63,8 +67,8 @@ class Decision(msgspec.Struct, frozen=True):
 class _Track:
     began: float
     seen: float
-    debt: float
-    own_debt: float = 0.0
+    evidence: float
+    own_evidence: float = 0.0
     passing_frames: int = 0
     passing_since: float = 0.0
     passed_last: float = -math.inf
@@ -74,6 +78,8 @@ def judge_alone(face: FaceSighting, threshold: float, live_bound: float) -> tupl
     """Return the state and reason of one face in one frame, with no history."""
     if face.gate:
         return "undecided", face.gate
+    if face.confirmed == -math.inf:
+        return "undecided", "confirming"
     if face.score >= live_bound:
         return "live", "passed"
     return ("undecided", "uncertain") if face.score >= threshold else ("spoof", "low_score")
@@ -87,12 +93,18 @@ class Policy:
         self._tracks: dict[int, _Track] = {}
         self._last: Decision | None = None
         self._company = -math.inf, 0
-        """When several faces were last in view but not all live, and how many they were."""
+        """When a second face that may be a picture was last in view, and how many faces were."""
 
     def step(self, sighting: Sighting | None, now: float) -> Decision:
         """Judge a new frame or, given None, say what still holds of the last one."""
-        if sighting is not None and (self._last is None or sighting.captured > self._last.captured):
-            self._last = self._judge(sighting)
+        if sighting is not None:
+            if self._last is None or sighting.captured > self._last.captured:
+                self._last = self._judge(sighting)
+            else:
+                # It may show another face, so the last verdict does not answer for it.
+                self._last = Decision("undecided", "stale", self._last.captured)
+                for track in self._tracks.values():
+                    track.passing_frames = 0
         if self._last is None:
             return Decision("camera_down", "starting", now)
         if now < self._last.captured + LIFETIME:
@@ -102,59 +114,59 @@ class Policy:
         return Decision("camera_down", "no_frames", now)
 
     def _judge(self, sighting: Sighting) -> Decision:
-        now = sighting.captured
+        limits, now = self._settings, sighting.captured
         present = {face.track for face in sighting.faces}
         for number, track in list(self._tracks.items()):
             unseen = now - track.seen
-            if unseen > (self._settings.memory if track.own_debt > 0 else self._settings.max_gap):
+            if unseen > (limits.memory if track.own_evidence > 0 else limits.max_gap):
                 del self._tracks[number]
             elif number not in present:
                 track.passing_frames = 0
         faces = tuple(self._judge_face(face, sighting) for face in sighting.faces)
         if not faces:
-            return Decision("no_face", "no_face", now)
-        all_live = all(face.state == "live" for face in faces)
+            return Decision("no_face", sighting.lighting or "no_face", now)
+        others = (*sighting.faces[1:], *sighting.beyond)
+        suspect = faces[0].state == "spoof" or not all(self._is_person(f, sighting) for f in others)
         since, count = self._company
-        if sighting.crowded or (len(faces) > 1 and not all_live):
-            self._company = now, len(faces) + sighting.crowded
-        elif not (all_live and len(faces) < count and now - since < self._settings.company):
+        if sighting.crowded or (others and suspect):
+            self._company = now, 1 + len(others) + sighting.crowded
+        elif not (
+            faces[0].state == "live" and len(others) < count - 1 and now - since < limits.company
+        ):
             return Decision(faces[0].state, faces[0].reason, now, faces)
         return Decision("undecided", "other_face", now, faces)
 
+    def _is_person(self, face: FaceSighting, sighting: Sighting) -> bool:
+        """Whether a second face is no picture. It may be too poor to open the door itself."""
+        limits, track = self._settings, self._tracks.get(face.track)
+        bound = sighting.live_bound + limits.clear_bystander * (face.depth_seen == -math.inf)
+        fresh = sighting.captured - face.assessed <= limits.confirmation_age
+        failed = track is not None and track.own_evidence > 0
+        return fresh and face.score >= bound and face.gate != "moving" and not failed
+
     def _judge_face(self, face: FaceSighting, sighting: Sighting) -> FaceVerdict:
         state, reason = judge_alone(face, sighting.threshold, sighting.live_bound)
-        shortfall = sighting.live_bound + self._flat_cost(face) - face.score
-        if state == "live" and shortfall > 0:
-            state, reason = "undecided", "moves_flat"
-        track = self._weigh(face, sighting, state, 1.0 if math.isnan(shortfall) else shortfall)
-        if state == "live" and (doubt := self._doubt(track, sighting)):
+        track = self._weigh(face, sighting, state)
+        if state == "live" and (doubt := self._doubt(face, track, sighting)):
             state, reason = "undecided", doubt
         return FaceVerdict(
             face.track, face.box, state, reason, face.score, sighting.threshold, sighting.live_bound
         )
 
-    def _flat_cost(self, face: FaceSighting) -> float:
-        limits = self._settings
-        cost = limits.flat_cost * max(face.flatness - limits.flat_from, 0)
-        return min(cost, limits.max_flat_cost)
-
-    def _weigh(
-        self, face: FaceSighting, sighting: Sighting, alone: State, shortfall: float
-    ) -> _Track:
+    def _weigh(self, face: FaceSighting, sighting: Sighting, alone: State) -> _Track:
         """Add one frame to the evidence on its track."""
         limits, now = self._settings, sighting.captured
         track = self._tracks.get(face.track)
         if track is None:
-            track = self._tracks[face.track] = _Track(now, now, self._inherited_debt())
+            track = self._tracks[face.track] = _Track(now, now, self._inherited_evidence())
         if now - track.passed_last > limits.max_gap or face.gate or alone == "spoof":
             track.passing_frames = 0
-        if face.changed and not face.gate:
-            charge = shortfall * min(now - track.seen, limits.min_span)
-            track.debt, track.own_debt = (
-                min(max(debt + charge, -limits.max_credit), limits.max_debt)
-                for debt in (track.debt, track.own_debt)
-            )
-        if alone == "live" and face.changed:
+        step = _shortfall(face, sighting) * min(now - track.seen, limits.min_span)
+        track.evidence, track.own_evidence = (
+            min(max(evidence + step, -limits.max_lead), limits.max_evidence)
+            for evidence in (track.evidence, track.own_evidence)
+        )
+        if alone == "live":
             if not track.passing_frames:
                 track.passing_since = now
             track.passing_frames += 1
@@ -162,22 +174,35 @@ class Policy:
         track.seen = now
         return track
 
-    def _inherited_debt(self) -> float:
-        worst = max([0.0, *(track.own_debt for track in self._tracks.values())])
+    def _inherited_evidence(self) -> float:
+        worst = max([0.0, *(track.own_evidence for track in self._tracks.values())])
         return min(worst, self._settings.max_inherited)
 
-    def _doubt(self, track: _Track, sighting: Sighting) -> str | None:
+    def _doubt(self, face: FaceSighting, track: _Track, sighting: Sighting) -> str | None:
         """Say why a track whose current frame passes is not live yet."""
         limits, now = self._settings, sighting.captured
-        if now - max(track.passed_last, track.began) > limits.max_gap:
-            return "motionless"
+        if now - face.confirmed > limits.confirmation_age:
+            return "confirming"
         span = track.passed_last - track.passing_since
         if track.passing_frames < limits.min_frames or span < limits.min_span - 1e-9:
             return "collecting"
-        if track.debt > 0:
+        if track.evidence > 0:
             return "recent_spoof"
-        if track.debt > -limits.min_credit:
+        if track.evidence > -limits.min_lead:
             return "collecting"
+        if now - face.depth_seen > limits.depth_age:
+            return "motionless" if now - track.began > limits.max_gap else "collecting"
         if sighting.scanned < max(track.began, now - limits.scan_age):
             return "scanning"
         return None
+
+
+def _shortfall(face: FaceSighting, sighting: Sighting) -> float:
+    """Return how much one frame speaks against its face. A poor frame never speaks for it."""
+    if math.isnan(face.score):
+        return 1.0
+    if face.assessed == -math.inf or face.gate in _SAY_NOTHING:
+        return 0.0
+    if face.gate or face.confirmed == -math.inf:
+        return max(sighting.threshold - face.score, 0.0)
+    return sighting.live_bound - face.score

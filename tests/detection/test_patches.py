@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.detection.templates import KeyFrame, appearance
-from liveness.kernels._templates import Band, Template, sharpness
+from liveness.kernels._templates import Template, sharpness
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 CORNERS = st.builds(complex, st.floats(-300, 400), st.floats(-300, 400))
@@ -69,17 +69,6 @@ def test_a_large_frame_is_quartered_from_four_staggered_pixels(height, width):
 
 
 @seeded
-@given(CORNERS, STEPS, CORNERS)
-def test_the_sides_of_two_bands_differ_as_in_numpy(corner, step, elsewhere):
-    frame, places = Frame(noise(200, 200)), (corner, elsewhere)
-    logs = [np.log(frame.patch(at, step, (48, 24), True) + 15.0) for at in places]
-    a, b = (cv2.blur(each, (2, 2)) - cv2.blur(each, (7, 7)) for each in logs)
-    expected = np.abs(a - b)[:, 3:10].mean(), np.abs(a - b)[:, -10:-3].mean()
-    one, other = (Band(frame.pyramid, at, step) for at in places)
-    assert one.side_distances(other) == pytest.approx(expected, abs=1e-5)
-
-
-@seeded
 @given(CORNERS, STEPS, st.integers(1, 300), st.integers(1, 300))
 def test_a_poses_box_lies_in_the_frame_and_holds_a_centre_that_does(origin, step, width, height):
     pose = Pose(origin, 10 * step)
@@ -117,8 +106,11 @@ def test_a_thumbnails_figures_match_numpy(corner, step, elsewhere):
     expected = np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
     assert looks[0].likeness(looks[1]) == pytest.approx(expected, abs=1e-3)
     assert looks[0].brightness(140) == pytest.approx((greys[0].mean(), (greys[0] >= 140).mean()))
-    spread = np.cov(frame.patch(corner, step, (32, 32)).reshape(-1, 3).T, bias=True)
-    assert looks[0].colourfulness() == pytest.approx(np.linalg.eigvalsh(spread)[1] ** 0.5, abs=1e-3)
+    colours = frame.patch(corner, step, (32, 32))
+    clipped = cv2.dilate(colours.max(axis=2), np.ones((3, 3), np.uint8)) >= 240
+    if (~clipped).sum() > 3:
+        spread = np.linalg.eigvalsh(np.cov(colours[~clipped].T, bias=True))[1]
+        assert looks[0].colourfulness() == pytest.approx(abs(spread) ** 0.5, abs=1e-3)
     eyes = frame.patch(corner, step, (56, 20), grey=True)
     fine = cv2.norm(cv2.Laplacian(eyes, cv2.CV_16S)[1:-1, 1:-1])
     expected = fine / (cv2.norm(eyes, cv2.blur(eyes, (9, 9))) + 1)
@@ -126,9 +118,6 @@ def test_a_thumbnails_figures_match_numpy(corner, step, elsewhere):
     cells = [frame.patch(at, step, (32, 32)).reshape(8, 4, 8, 4, 3) for at in (corner, elsewhere)]
     a, b = (np.log(each.mean(axis=(1, 3)) + 15) for each in cells)
     assert looks[0].colour_distance(looks[1]) == pytest.approx(np.abs(a - b).mean(), abs=1e-5)
-    other = Frame(noise(200, 200, seed=1))
-    difference = other.patch(corner, step, (32, 32), True) - greys[0]
-    assert looks[0].change(other.pyramid) == pytest.approx(difference.std(), rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_faces_from_an_eighth_of_the_height_are_proposed(detector, portrait, eye
     axis = cmath.rect(eye_distance, np.radians(degrees))
     step = pose.axis / axis
     moved = Frame(frame.patch(pose.centre - step * (400 + 230j), step, (640, 480)))
-    proposed = [each.pose for each in Scanner(detector).scan(moved, whole=True)]
+    proposed = [each.pose for each in Scanner(detector, fine=False).scan(moved, whole=True)]
     assert any(
         abs(each.centre - (400 + 230j)) < 0.3 * eye_distance and abs(each.axis / axis - 1) < 0.4
         for each in proposed
@@ -50,7 +50,7 @@ def test_faces_from_an_eighth_of_the_height_are_proposed(detector, portrait, eye
 
 def test_a_face_that_stands_still_is_not_proposed_again_beside_a_change(detector, portrait):
     frame, pose = portrait
-    scanner, changed = Scanner(detector), frame.image.copy()
+    scanner, changed = Scanner(detector, fine=False), frame.image.copy()
     changed[:30, :30], changed[-30:, -30:] = ~changed[:30, :30], ~changed[-30:, -30:]
     assert any(each.pose.same_place(pose) for each in scanner.scan(frame, whole=False))
     assert not any(each.pose.same_place(pose) for each in scanner.scan(Frame(changed), False))

@@ -33,11 +33,13 @@ class Act:
 
 
 # The person comes first, because the evidence against a photo counts against the next face too.
+# The pauses are long enough to end a visit.
 DEMO = (
-    Act("person", 4.5),
-    Act("empty", 1.0),
-    Act("print", 3.0),
-    Act("phone", 3.0),
+    Act("person", 4.0),
+    Act("empty", 2.0),
+    Act("print", 2.5),
+    Act("empty", 2.0),
+    Act("phone", 2.5),
     Act("unplugged", 2.5),
 )
 

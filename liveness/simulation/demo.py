@@ -5,8 +5,8 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -35,31 +35,43 @@ class Moment:
     reading: Reading
 
 
-class Demo:
-    """Runs `liveness run` in a private temporary folder, and removes both on leaving."""
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """Yield a temporary folder whose path is short enough to hold a socket."""
+    roomy = len(tempfile.gettempdirb()) <= _LONGEST_TEMP_FOLDER
+    with tempfile.TemporaryDirectory(prefix="liveness-", dir=None if roomy else "/tmp") as folder:
+        yield Path(folder)
 
-    def __init__(self, acts: Sequence[Act], view: bool, options: Sequence[str] = ()) -> None:
-        self._acts, self._view, self._options = acts, view, options
+
+class Demo:
+    """Runs `liveness run` in a folder, on the simulated camera, and stops it on leaving."""
+
+    def __init__(
+        self,
+        folder: Path,
+        acts: Sequence[Act],
+        view: bool,
+        options: Sequence[str],
+        variables: Mapping[str, str],
+    ) -> None:
+        """With no acts, `options` name the source."""
+        self._folder, self._acts, self._view = folder, acts, view
+        self._options, self._variables = options, variables
 
     def __enter__(self) -> Self:
-        roomy = len(tempfile.gettempdirb()) <= _LONGEST_TEMP_FOLDER
-        temporary = tempfile.TemporaryDirectory(prefix="liveness-", dir=None if roomy else "/tmp")
         with ExitStack() as stack:
-            folder = Path(stack.enter_context(temporary))
-            self._log, config = folder / "log", folder / "service.toml"
+            self._log, config = self._folder / "log", self._folder / "service.toml"
             config.write_text(self._config(), "utf-8")
-            endpoint = f"ipc://{folder}/demo.sock"
+            endpoint = f"ipc://{self._folder}/demo.sock"
             self._feed = stack.enter_context(Feed(Daemon(endpoint), allow_recording=True))
             command = [sys.executable, "-P", "-m", "liveness", "run", *self._options]
-            # Hides what `models fetch` has stored, so that the demo is the same on every machine.
-            unfetched = dict.fromkeys(("XDG_DATA_HOME", "XDG_DATA_DIRS"), str(folder))
             with self._log.open("wb") as log:
                 self._daemon = subprocess.Popen(
                     [*command, f"--config={config}", f"--publish={endpoint}"],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=os.environ | unfetched,
+                    env={**os.environ, **self._variables},
                 )
             stack.callback(self._stop)
             self._stack = stack.pop_all()
@@ -80,12 +92,13 @@ class Demo:
             verdict = reading.verdict
             if verdict is None or verdict.reason in ("ended", "stopped"):
                 continue
-            if start is None and verdict.state == "camera_down":
+            waiting = verdict.reason == "starting" or self._acts
+            if start is None and verdict.state == "camera_down" and waiting:
                 continue
             start = verdict.captured_at if start is None else start
             seconds = verdict.captured_at - start
             # Half a frame, so that rounding cannot put an act's first frame into the one before.
-            act = max(act, act_at(self._acts, seconds + 0.5 / _FPS)[0])
+            act = max(act, act_at(self._acts, seconds + 0.5 / _FPS)[0]) if self._acts else 0
             yield Moment(act, seconds, verdict, reading)
 
     def _readings(self) -> Iterator[Reading]:
@@ -98,7 +111,8 @@ class Demo:
 
     def _config(self) -> str:
         script = ",".join(f"{act.kind}={act.seconds}" for act in self._acts)
-        camera = f'[[camera]]\nname = "demo"\nsource = "simulated:{script}"\nfps = {_FPS}\n'
+        simulated = f'source = "simulated:{script}"\nfps = {_FPS}\n'
+        camera = '[[camera]]\nname = "demo"\n' + simulated * bool(script)
         return f'version = 1\nstate_dir = "."\n{camera}' + ("[view]\nport = 0\n" * self._view)
 
     def _stop(self) -> None:

@@ -86,7 +86,8 @@ class Scene:
     ) -> None:
         """A body leans from the hips and breathes, and its head turns on its own."""
         lean = self._wander(0, time, 0.22)
-        head = sprite.turned(0.07 * self._wander(1, time, 0.37), 0.04 * self._wander(2, time, 0.3))
+        angle = math.tau * 0.6 * time + self._phases[1]
+        head = sprite.turned(0.13 * math.sin(angle), 0.1 * math.cos(angle))
         at = x + 12 * lean, _EYE_LEVEL + 2.5 * self._wander(3, time, 0.27)
         head.draw(frame, at, -1.5 * lean, scale * (1 + 0.015 * self._wander(4, time, 0.13)))
 

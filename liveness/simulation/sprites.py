@@ -41,7 +41,7 @@ class Sprite:
         cv2.add(shown, cv2.cvtColor(warped, cv2.COLOR_BGRA2BGR), dst=behind)
 
     def turned(self, right: float, down: float) -> "Sprite":
-        """Turn the head: the nose moves by so many eye distances, the ears not at all."""
+        """Turn the head on its neck, by so many radians: the nose moves most, the shoulders not."""
         window, columns, rows, depth = self._relief
         pixels = self.pixels.copy()
         sources = columns - right * depth, rows - down * depth
@@ -61,14 +61,16 @@ class Sprite:
 
     @cached_property
     def _relief(self) -> tuple[tuple[slice, slice], Array, Array, Array]:
-        """The face as a dome: its window, the window's coordinates and its height in pixels."""
+        """The head's window, the window's coordinates, and how far each lies before the neck."""
         unit = self.eye_distance
         x, y = self.anchor[0], self.anchor[1] + 0.45 * unit
-        wide, tall = 1.3 * unit, 1.6 * unit
-        window = np.s_[int(y - tall) : int(y + tall), int(x - wide) : int(x + wide)]
+        height, width = self.pixels.shape[:2]
+        window = np.s_[: min(int(y + 2.4 * unit), height), :width]
         rows, columns = np.mgrid[window].astype(np.float32)
-        dome = np.maximum(1 - ((columns - x) / wide) ** 2 - ((rows - y) / tall) ** 2, 0)
-        return window, columns, rows, unit * dome
+        across, down = (columns - x) / unit, (rows - y) / unit
+        dome = np.maximum(1 - (across / 1.3) ** 2 - (down / 1.6) ** 2, 0)
+        skull = np.clip(2.4 - down, 0, 1) * np.clip(2.6 - abs(across), 0, 1)
+        return window, columns, rows, (unit * (dome + 0.7 * skull)).astype(np.float32)
 
 
 def with_alpha(colour: Array, mask: Image) -> Image:

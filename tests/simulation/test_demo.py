@@ -11,8 +11,10 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 
+from liveness.model.network_store import alone_in
 from liveness.model.store import DETECTOR
 
+from conftest import write_frames
 from support.daemon import LIVENESS, PATIENCE, wait_until
 
 
@@ -42,12 +44,13 @@ def empty(tmp_path_factory):
     return tmp_path_factory.mktemp("d")  # short enough to hold a socket
 
 
-def test_the_shipped_model_opens_the_door_for_the_person_alone(empty):
+def test_the_demo_opens_the_door_for_the_person_alone(empty):
     with demo(empty) as process:
         output, errors = process.communicate(timeout=2 * PATIENCE)
     assert (process.returncode, errors) == (0, "")
-    introduction, person, room, paper, phone, unplugged, _ = output.split("\n\n")
+    introduction, person, room, paper, _, phone, unplugged, _ = output.split("\n\n")
     assert "camera is simulated" in introduction
+    assert "a model is now fitted to this camera" in introduction
     assert re.search("door opens +live", person), output
     assert "no_face" in room
     assert "printed" in paper and "spoof" in paper, output
@@ -57,8 +60,8 @@ def test_the_shipped_model_opens_the_door_for_the_person_alone(empty):
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "terminate", "closed pipe"])
-def test_the_preview_is_served_and_an_early_end_leaves_nothing(empty, ending):
-    with demo(empty, "--preview") as process:
+def test_the_preview_is_served_and_an_early_end_leaves_nothing(empty, ending, scene_model):
+    with demo(empty, "--preview", "--model", scene_model) as process:
         url = next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line)))
 
         def picture():
@@ -83,13 +86,20 @@ def test_the_preview_is_served_and_an_early_end_leaves_nothing(empty, ending):
     assert psutil.wait_procs(children, PATIENCE)[1] == []
 
 
-def test_fetched_networks_stay_out_of_the_demo(empty, tmp_path, monkeypatch):
-    (tmp_path / "liveness").mkdir()
+def test_fetched_networks_stay_out_of_the_demo(empty, tmp_path, monkeypatch, scene_model):
+    monkeypatch.setenv("XDG_DATA_HOME", alone_in(tmp_path)["XDG_DATA_HOME"])
     (tmp_path / "liveness" / DETECTOR.file_name).write_text("would stop any daemon that read it")
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    with demo(empty) as process:
+    with demo(empty, "--model", scene_model) as process:
         assert "A person\n" in process.stdout
         process.terminate()
+
+
+def test_a_source_is_judged_by_the_shipped_model(empty, tmp_path):
+    take = write_frames(tmp_path / "take", [("phone", 2)], 45)
+    with demo(empty, "--source", take) as process:
+        output, errors = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, errors) == (0, "")
+    assert "spoof" in output and "door opens" not in output and "simulat" not in output
 
 
 def test_a_daemon_that_cannot_start_gives_one_line(empty):

@@ -196,7 +196,7 @@ class Checker:
     def _keep_visits(self) -> None:
         for visit in self._rules.finished_visits():
             offset = time.time() - time.monotonic() if self._own_clock else 0.0
-            model_id = getattr(self._pipeline, "model_id", "")
+            model_id = self._pipeline.model_id
             self._visits.append(visit.message("checker", "recording", model_id, offset))
 
     def _pipeline_for_pictures(self) -> Pipeline:

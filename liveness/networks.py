@@ -6,8 +6,8 @@ from pathlib import Path
 
 from liveness.images import Array
 
-Network = Callable[[Array], dict[str, Array]]
-"""From the one input to the outputs by name."""
+Network = Callable[..., dict[str, Array]]
+"""From the inputs, in order, to the outputs by name. Several threads may call it."""
 
 
 def on_onnxruntime(path: Path) -> Network:
@@ -18,6 +18,14 @@ def on_onnxruntime(path: Path) -> Network:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
-    names, feed = [output.name for output in session.get_outputs()], session.get_inputs()[0].name
-    return lambda blob: dict(zip(names, session.run(names, {feed: blob}), strict=True))
+    # Without this, sums of 8-bit products can overflow on x86 CPUs that have no VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(os.fspath(path), options, ["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    feeds = [feed.name for feed in session.get_inputs()]
+
+    def run(*inputs: Array) -> dict[str, Array]:
+        outputs = session.run(names, dict(zip(feeds, inputs, strict=True)))
+        return dict(zip(names, outputs, strict=True))
+
+    return run

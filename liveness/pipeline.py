@@ -1,28 +1,31 @@
 """The one path from a frame to scored faces, for the daemon, `score`, `replay` and training."""
 
 import math
-from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from liveness.client.protocol import Box
 from liveness.detection.detectors import FAIR, Detector, DlibDetector
 from liveness.detection.frame import Frame
 from liveness.detection.landmarks import predictor
-from liveness.detection.quality import gate
+from liveness.detection.quality import BADLY_LIT, gate, lighting
 from liveness.detection.track import Track
 from liveness.detection.tracker import Tracker
+from liveness.detection.view import View
 from liveness.detection.yunet import YuNetDetector
 from liveness.errors import LivenessError
 from liveness.images import Image
 from liveness.model import store
-from liveness.model.file import load_model, shipped_model_path
+from liveness.model.base import PIPELINES, Networks
+from liveness.model.embedder import Embed, at_once, in_background, load_embedder
+from liveness.model.file import load_model, model_id, shipped_confirmer, shipped_model_path
+from liveness.model.scoring import Scored, Scoring
 from liveness.model.second_opinion import SecondOpinion
 from liveness.verdict.sighting import FaceSighting, Sighting
 
-_OPINIONS = 3
-_FIRST_OPINIONS_EVERY, _LATER_OPINIONS_EVERY, _CLEAR_OPINIONS_EVERY = 0.09, 0.4, 2.0
-_CLEAR = 0.3
-"""How far above the live bound a face has to stay for the network to be asked seldom."""
+_LIGHTING_EVERY = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,25 +41,6 @@ class ModelFiles:
         return cls(*(Path(name) if name else None for name in names))
 
 
-@dataclass
-class _Opinions:
-    """The second opinion on the last few frames of a track that it was asked about."""
-
-    values: deque[float] = field(default_factory=lambda: deque(maxlen=_OPINIONS))
-    asked: float = -math.inf
-    mean: float = 0.0
-
-    def is_due(self, now: float, margin: float) -> bool:
-        later = _CLEAR_OPINIONS_EVERY if margin >= _CLEAR else _LATER_OPINIONS_EVERY
-        return now >= self.asked + (
-            later if len(self.values) == _OPINIONS else _FIRST_OPINIONS_EVERY
-        )
-
-    def add(self, value: float, now: float) -> None:
-        self.values.append(value)
-        self.asked, self.mean = now, sum(self.values) / len(self.values)
-
-
 def make_detector(path: Path | None) -> Detector:
     return YuNetDetector(path) if path else DlibDetector()
 
@@ -65,83 +49,128 @@ class Pipeline:
     """Sees the frames of one camera, in order."""
 
     def __init__(
-        self, files: ModelFiles | None = None, first_track: int = 1, use_fetched: bool = True
+        self,
+        files: ModelFiles | None = None,
+        *,
+        use_fetched: bool = True,
+        pure_papers: bool = False,
+        background: bool = False,
+        embed: Embed | None = None,
+        region: Box | None = None,
+        ignore: Sequence[Box] = (),
     ) -> None:
+        """Load the model and its networks. Raises LivenessError.
+
+        Args:
+            files: The model and the optional networks.
+            use_fetched: Whether to use a detector that `models fetch` has stored.
+            pure_papers: Whether a paper's model judges alone, without the network's confirmation.
+            background: Whether `see` goes on while the network works. Without `embed` it then
+                confirms nothing. Otherwise `see` waits, so that its results repeat.
+            embed: The network, in place of the stored one.
+            region: The part of each picture in which faces are judged, and boxes are given.
+            ignore: Parts of each picture in which a face does not count.
+        """
         files = files or ModelFiles()
         model_path = files.model or shipped_model_path()
-        self.model = load_model(model_path)
-        if files.second_opinion and not self.model.fusion:
+        self.model = model = load_model(model_path)
+        self.model_id = model_id(model_path)
+        if files.second_opinion and not model.fusion:
             raise LivenessError(f"{model_path}: this model was trained without --second-opinion")
         # A later `models fetch` must not change what a calibrated camera runs.
-        binding = self.model.binding
-        wanted = binding.pipeline if binding else "yunet+minifasnet" if use_fetched else ""
+        wanted = model.binding.networks if model.binding else Networks(use_fetched, False)
         detector_path = opinion_path = None
-        if files.detector or "yunet" in wanted:
+        if files.detector or wanted.detector:
             detector_path = store.locate(store.DETECTOR, files.detector)
-        if files.second_opinion or (self.model.fusion and "minifasnet" in wanted):
+        if files.second_opinion or (model.fusion and wanted.second_opinion):
             opinion_path = store.locate(store.SECOND_OPINION, files.second_opinion)
-        detector = make_detector(detector_path)
         predictor(5)
-        self._tracker = Tracker(detector, first_track)
-        self._second_opinion = SecondOpinion(opinion_path) if opinion_path else None
-        self._opinions: dict[int, _Opinions] = {}
-        fusion = self.model.fusion if opinion_path else None
-        self._opinion_weight = fusion.weight if fusion else 0.0
-        self.bounds = fusion.bounds if fusion else self.model.bounds
-        self.kind = detector.name + ("+minifasnet" if opinion_path else "")
+        self._view = View(region, tuple(ignore))
+        self._tracker = Tracker(make_detector(detector_path), self._view)
+        self._pure = pure_papers and model.is_from_a_paper
+        confirmer = None if self._pure else model.confirmer or shipped_confirmer()
+        second_opinion = SecondOpinion(opinion_path) if opinion_path else None
+        self.scoring = Scoring(model, confirmer, second_opinion)
+        self._run = in_background if background else at_once
+        self._embed = embed or (None if background or self._pure else load_embedder())
+        self.bounds = self.scoring.bounds
+        self.kind = PIPELINES[Networks(bool(detector_path), bool(opinion_path))]
         self.description = (
             f"model {files.model or 'shipped'}, detector {detector_path or 'dlib'}, "
             f"second opinion {opinion_path or 'none'}"
         )
+        self.reset()
 
     def reset(self) -> None:
         """Forget all earlier frames."""
         self._tracker.reset()
+        self.scoring.reset()
+        self._faces: dict[int, Scored] = {}
+        self._lighting: tuple[float, str | None] = -math.inf, None
 
     def see(self, image: Image, now: float) -> Sighting:
-        """Find and score the faces in a BGR frame that was captured at `now` seconds.
+        """Find and score the faces in a BGR picture that was captured at `now` seconds.
 
-        The image must stay as it is until the next call.
+        The image must stay as it is until the next call, or until `catch_up`.
         """
-        frame = Frame(image)
-        tracks = self._tracker.update(frame, now)
-        self._opinions = {t.number: self._opinions.get(t.number) or _Opinions() for t in tracks}
-        faces = tuple(self._judge(track, frame, now) for track in tracks)
+        whole = Frame(image)
+        tracks, frame = self._tracker.update(whole, now), self._view.region_of(whole)
+        self._faces = {t.number: self._faces.get(t.number) or Scored() for t in tracks}
+        gates = [self._judge_texture(track, whole, frame, now) for track in tracks]
+        if self._embed and not self._pure:
+            steady = [(self._faces[t.number], t.pose) for t in tracks if not t.strayed]
+            self.scoring.confirm(steady, image, now, partial(self._run, self._embed))
+        faces: dict[bool, list[FaceSighting]] = {True: [], False: []}
+        for track, reason in zip(tracks, gates, strict=True):
+            if self._faces[track.number].confirmation.is_face:
+                faces[self._view.holds(track.pose)].append(self._sighted(track, reason, frame, now))
         return Sighting(
             now,
-            faces,
+            tuple(faces[True]),
             self.bounds.threshold,
             self.bounds.live_bound,
             self._tracker.scanned,
             self._tracker.crowded,
+            tuple(faces[False]),
+            None if faces[True] else self._lit(frame, now),
         )
 
     def catch_up(self) -> None:
         """Use the time until the next frame. Calling this changes no result."""
         self._tracker.catch_up()
 
-    def _judge(self, track: Track, frame: Frame, now: float) -> FaceSighting:
-        pose, look = track.pose, track.template
-        score, vector = self.model.classifier.judge(frame, pose)
-        opinion = self._opinion(track, frame, now, score)
+    def _judge_texture(self, track: Track, whole: Frame, frame: Frame, now: float) -> str | None:
+        """Score one face, and return the gate that it fails."""
+        face, inside = self._faces[track.number], self._view.holds(track.pose)
+        confirmed = track.confidence >= FAIR
+        reason = "moving" if track.strayed else gate(whole, track.pose, track.template, confirmed)
+        face.clean, face.embedding, face.raw_embedding = inside and reason is None, b"", b""
+        face.lit = reason not in BADLY_LIT
+        if self._pure or (inside and reason != "too_small" and face.confirmation.is_face):
+            self.scoring.judge_texture(face, frame, self._view.in_region(track.pose), now)
+        else:
+            self.scoring.skip_texture(face)
+        return reason
+
+    def _sighted(self, track: Track, reason: str | None, frame: Frame, now: float) -> FaceSighting:
+        face, pose = self._faces[track.number], self._view.in_region(track.pose)
         return FaceSighting(
             track.number,
             pose.box(frame.width, frame.height),
-            score + self._opinion_weight * opinion,
-            "moving" if track.strayed else gate(frame, pose, look, track.confidence >= FAIR),
-            track.stillness.changed(frame, look),
-            tuple((point.real, point.imag) for point in pose.points),
-            vector.tobytes(),
-            opinion,
-            track.motion.flatness,
-            pose.turn,
+            self.scoring.score(face),
+            reason,
+            confirmed=now if self._pure else face.confirmation.time(clean=True),
+            assessed=now if self._pure else face.confirmation.time(clean=False),
+            depth_seen=track.depth.seen,
+            turn=track.turn,
+            points=tuple((point.real, point.imag) for point in pose.points),
+            vector=face.vector,
+            embedding=face.embedding,
+            raw_embedding=face.raw_embedding,
+            opinion=face.opinions.mean,
         )
 
-    def _opinion(self, track: Track, frame: Frame, now: float, score: float) -> float:
-        if self._second_opinion is None:
-            return 0.0
-        opinions = self._opinions[track.number]
-        margin = score + self._opinion_weight * opinions.mean - self.bounds.live_bound
-        if opinions.is_due(now, margin) and not (track.strayed and opinions.values):
-            opinions.add(self._second_opinion(frame, track.pose), now)
-        return opinions.mean
+    def _lit(self, frame: Frame, now: float) -> str | None:
+        if now >= self._lighting[0]:
+            self._lighting = now + _LIGHTING_EVERY, lighting(frame)
+        return self._lighting[1]

@@ -109,7 +109,7 @@ def _through_daemon(control: Control, camera: CameraStatus, seconds: float) -> I
 
 def _directly(camera: CameraConfig, seconds: float) -> Iterator[Finding]:
     try:
-        scorer = Scorer(camera, 1, lambda: None)
+        scorer = Scorer(camera, lambda: None)
     except LivenessError as error:
         yield Finding("fail", "model", f"{error}; correct the path, or leave it out")
         return

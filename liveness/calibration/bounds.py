@@ -6,7 +6,7 @@ import numpy as np
 
 from liveness.calibration.contents import Shares
 from liveness.images import Array
-from liveness.model.base import Bounds
+from liveness.model.bounds import Bounds
 from liveness.model.svm import Anchors
 from liveness.training import metrics
 from liveness.training.takes import LIVE

@@ -13,7 +13,8 @@ from liveness.calibration.contents import NOTE, Contents, Notes, TakeNote, joine
 from liveness.calibration.footage import Footage
 from liveness.calibration.refit import Refit, Settings, score_all
 from liveness.images import Array
-from liveness.model.base import Binding, Bounds, Fusion, Model
+from liveness.model.base import Binding, Fusion, Model
+from liveness.model.bounds import Bounds
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.svm import Anchors
 

@@ -11,7 +11,7 @@ from liveness.calibration.footage import Footage
 from liveness.errors import LivenessError
 from liveness.evaluation.intervals import in_percent
 from liveness.images import Array
-from liveness.model.base import Bounds
+from liveness.model.bounds import Bounds
 from liveness.training import metrics
 from liveness.training.takes import LIVE
 

@@ -14,7 +14,8 @@ import numpy as np
 from liveness.calibration.footage import Footage
 from liveness.errors import LivenessError
 from liveness.images import Array
-from liveness.model.base import Bounds, Fusion, Model
+from liveness.model.base import Fusion, Model
+from liveness.model.bounds import Bounds
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.rbf import Ensemble, RbfSvm
 from liveness.model.svm import Anchors, SvmClassifier

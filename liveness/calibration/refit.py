@@ -13,7 +13,7 @@ from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.rbf import Ensemble, RbfSvm
 from liveness.model.svm import STORED, Anchors
 from liveness.training.folds import evenly
-from liveness.training.solver import SUPPORT_VECTORS, Solver
+from liveness.training.solver import Solver
 from liveness.training.takes import LIVE
 
 _TAKE_FOLDS, _ANCHOR_FOLDS = 4, 3
@@ -32,7 +32,7 @@ class Settings:
     site_weight: float = 0.3
     stand_in_weight: float = 0.003
     """For each kind of attack that the model knows and nobody recorded."""
-    support_vectors: tuple[int, ...] = SUPPORT_VECTORS
+    support_vectors: tuple[int, ...] = (1000, 600)
 
 
 class Refit:

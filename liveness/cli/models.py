@@ -1,26 +1,37 @@
 """`liveness models fetch`."""
 
 import os
+from pathlib import Path
 
 import click
 
 
 @click.group("models")
 def command() -> None:
-    """Get the optional face detector and second opinion."""
+    """Get the network that confirms each face, and the optional face detector."""
 
 
 @command.command()
-@click.option("--mirror", metavar="URL", help="A server with the same paths as GitHub's raw files.")
-def fetch(mirror: str | None) -> None:
-    """Download YuNet-s and MiniFASNetV2, pinned by commit and SHA-256.
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="FOLDER",
+    help="Take model.safetensors from here, not from the hub: for a door with no internet.",
+)
+@click.option("--detector", is_flag=True, help="Also get YuNet-s, from GitHub, in place of dlib's.")
+@click.option("--mirror", metavar="URL", help="For --detector: a server with GitHub's raw paths.")
+def fetch(source: Path | None, detector: bool, mirror: str | None) -> None:
+    """Get DINOv2-small from the Hugging Face hub, pinned by revision and SHA-256, and prepare it.
 
-    Every command uses them from then on. As root, they are kept for all users and the service.
+    A damaged copy is replaced, and a running daemon takes it up. As root, it is kept for all
+    users and the service.
     """
-    from liveness.model import store
+    from liveness.model import network_store, store
 
-    own, shared = store.folders()
-    for network in (store.DETECTOR, store.SECOND_OPINION):
-        path = store.fetch(network, shared if os.geteuid() == 0 else own, mirror or store.ORIGIN)
-        click.echo(f"{network.title}: {path}")
-    click.echo("Restart the daemon to use them. A calibrated camera keeps its own pipeline.")
+    shared = os.geteuid() == 0
+    click.echo(f"{network_store.TITLE}: {network_store.fetch(shared, source)}")
+    if detector or mirror:
+        path = store.fetch(store.DETECTOR, store.folders()[shared], mirror or store.ORIGIN)
+        click.echo(f"{store.DETECTOR.title}: {path}")
+        click.echo("Restart the daemon to use it. A calibrated camera keeps its own detector.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from liveness.cli.common.network import fetch_if_absent
 from liveness.cli.common.options import FILE, model_options
 from liveness.cli.common.passwords import out_of_process_list
 
@@ -26,4 +27,5 @@ def command(config: Path | None, source: str | None, **overrides: Any) -> None:
     from liveness.service.systemd import start_logging
 
     start_logging()
+    fetch_if_absent()
     Daemon(config, source=source, **overrides).run()

@@ -17,7 +17,7 @@ _OWN_OPTIONS = {
     "mblbp": methods.MBLBP_OPTIONS,
     "iqa-ovlbp": ("measure",),
 }
-_FRAMES, _PAPER_FRAMES = 200, 2000
+_FRAMES, _PAPER_FRAMES = 80, 2000
 
 
 @click.command("train")

@@ -44,7 +44,7 @@ class Descriptor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename
     weight: Weight = 1.0
     """The family's spread beside the others', when a model is fitted."""
     face_weight: Weight = 0.0
-    """The same for a second SVM, which sees only these descriptors and can only lower a score."""
+    """The same for the second SVM that models of format 1 have. Fitting does not use it."""
 
 
 class FeatureConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename=_STORED_NAMES):

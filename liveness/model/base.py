@@ -1,25 +1,30 @@
 """What every kind of model has in common."""
 
-from typing import Annotated, Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.images import Array
+from liveness.model.bounds import Bounds, Finite
+from liveness.model.confirmer import Confirmer
 
-Finite = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+class Networks(NamedTuple):
+    """Which of the optional networks a pipeline runs."""
+
+    detector: bool
+    second_opinion: bool
 
 
-class Bounds(msgspec.Struct, frozen=True):
-    """Below `threshold` is a spoof, from `live_bound` up may be live, and between is undecided."""
-
-    threshold: Finite
-    live_bound: Finite
-
-    def __post_init__(self) -> None:
-        if self.live_bound < self.threshold:
-            raise ValueError("the live bound is below the threshold")
+PIPELINES = {
+    Networks(False, False): "dlib",
+    Networks(False, True): "dlib+minifasnet",
+    Networks(True, False): "yunet",
+    Networks(True, True): "yunet+minifasnet",
+}
+"""Their names, in stored files and in the status."""
 
 
 class Fusion(msgspec.Struct, frozen=True):
@@ -37,6 +42,14 @@ class Binding(msgspec.Struct, frozen=True):
     height: int
     rotation: int
     pipeline: str
+
+    def __post_init__(self) -> None:
+        if self.pipeline not in PIPELINES.values():
+            raise ValueError(f"no pipeline is named {self.pipeline!r}")
+
+    @property
+    def networks(self) -> Networks:
+        return next(networks for networks, name in PIPELINES.items() if name == self.pipeline)
 
 
 class Classifier(Protocol):
@@ -59,7 +72,14 @@ class Model(msgspec.Struct, frozen=True):
 
     classifier: Classifier
     bounds: Bounds
+    """For the classifier alone. With a confirmer, the whole score has that one's bounds."""
     fusion: Fusion | None = None
     binding: Binding | None = None
     notes: dict[str, Any] = {}
     """How it was made and what was measured; nothing here affects a score."""
+    confirmer: Confirmer | None = None
+    """Without one, as in format 1, a face must pass the shipped model's too."""
+
+    @property
+    def is_from_a_paper(self) -> bool:
+        return "method" in self.notes

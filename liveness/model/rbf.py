@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from liveness.images import Array
-from liveness.model.base import Finite
+from liveness.model.bounds import Finite
 
 _Index = Annotated[int, msgspec.Meta(ge=0)]
 

@@ -1,5 +1,7 @@
 """MiniFASNetV2 through OpenCV: a small CNN whose errors differ from the SVM's."""
 
+import math
+from collections import deque
 from pathlib import Path
 
 import cv2
@@ -15,6 +17,10 @@ _ENLARGE = 2.7
 _LIVE = 1
 # Forehead to chin, in eye distances.
 _BOX_CENTRE, _BOX_WIDTH, _BOX_HEIGHT = 0.35j, 2.45, 2.45
+_KEPT = 3
+_FIRST_EVERY, _LATER_EVERY, _CLEAR_EVERY = 0.09, 0.4, 2.0
+_CLEAR = 0.3
+"""How far above the live bound a face has to stay for the network to be asked seldom."""
 
 
 def network_input(image: Image, centre: complex, width: float, height: float) -> Array:
@@ -48,3 +54,19 @@ class SecondOpinion:
     def _logits(self, blob: Array) -> Array:
         self._network.setInput(blob)
         return self._network.forward().ravel()
+
+
+class Opinions:
+    """The second opinion on the last few frames of a track that it was asked about."""
+
+    def __init__(self) -> None:
+        self.mean, self._asked = 0.0, -math.inf
+        self._values: deque[float] = deque(maxlen=_KEPT)
+
+    def is_due(self, now: float, margin: float) -> bool:
+        later = _CLEAR_EVERY if margin >= _CLEAR else _LATER_EVERY
+        return now >= self._asked + (later if len(self._values) == _KEPT else _FIRST_EVERY)
+
+    def add(self, value: float, now: float) -> None:
+        self._values.append(value)
+        self._asked, self.mean = now, sum(self._values) / len(self._values)

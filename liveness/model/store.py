@@ -1,4 +1,4 @@
-"""The two optional third-party networks: where they come from and where they are kept."""
+"""The two optional third-party networks, and the folders in which networks are kept."""
 
 import hashlib
 from dataclasses import dataclass
@@ -36,9 +36,10 @@ DETECTOR = Network(
 )
 SECOND_OPINION = Network(
     "MiniFASNetV2 (Minivision, Apache-2.0)",
-    "fizray/project-ineffa/4ff8a47a372d1e422a3ba8f33775fc889ed7fca3/models/2.7_80x80_MiniFASNetV2.onnx",
+    "2.7_80x80_MiniFASNetV2.onnx",
     "f0616a1c7123d4978623910241b812943d2d5bba032eac26cc0416764517ef4a",
 )
+"""Never downloaded. A calibration that is bound to it looks for it in `folders`."""
 
 
 def folders() -> list[Path]:
@@ -64,9 +65,8 @@ def locate(network: Network, given: Path | None) -> Path | None:
                 continue  # a service's home is hidden from it
             raise
         if not network.matches(content):
-            raise LivenessError(
-                f"{folder / network.file_name}: damaged; run `liveness models fetch`"
-            )
+            cure = "run `liveness models fetch --detector`" if network == DETECTOR else "replace it"
+            raise LivenessError(f"{folder / network.file_name}: damaged; {cure}")
         return folder / network.file_name
     return None
 

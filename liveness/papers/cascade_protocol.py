@@ -10,7 +10,8 @@ from liveness.evaluation.scores import Scores
 from liveness.evaluation.tables import Table, percent
 from liveness.features.image_quality import MEASURES
 from liveness.images import Array
-from liveness.model.base import Bounds, Model
+from liveness.model.base import Model
+from liveness.model.bounds import Bounds
 from liveness.model.cascade import cut_face, nearest_class
 from liveness.papers.baselines import TEXTURES, distances, fit_cascade
 from liveness.papers.experiment import Experiment, Result, hter, shown, spread

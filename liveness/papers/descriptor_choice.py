@@ -11,9 +11,10 @@ from liveness.model.rbf import Member
 from liveness.model.svm import Anchors
 from liveness.papers.folds import require_both_classes
 from liveness.training.feature_config import CORE
-from liveness.training.fit import GAMMA, PENALTY
+from liveness.training.fit import PENALTY
+from liveness.training.projection import GAMMA
 from liveness.training.samples import Samples, Sampling
-from liveness.training.solver import SUPPORT_VECTORS, Solver
+from liveness.training.solver import TEXTURE_SUPPORT, Solver
 from liveness.training.takes import Take
 
 
@@ -91,7 +92,7 @@ def _fit_and_score(features: Array, samples: Samples, known: Array, held: Array)
     weights = 0.5 / np.where(live, live.sum(), (~live).sum())
     kinds, groups, opinions = samples.kinds[known], samples.takes[known], samples.opinions[known]
     anchors = Anchors(vectors[known], kinds, groups, weights, opinions)
-    solver = Solver(anchors, Member(GAMMA), PENALTY, SUPPORT_VECTORS[0])
+    solver = Solver(anchors, Member(GAMMA), PENALTY, TEXTURE_SUPPORT)
     return solver.svm(np.ones_like(live))(vectors[held])
 
 

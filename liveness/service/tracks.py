@@ -17,9 +17,12 @@ class TrackNumbers:
         self._shift = self._highest
 
     def of_frame(self, result: FrameResult) -> FrameResult:
-        faces = tuple(replace(f, track=f.track + self._shift) for f in result.sighting.faces)
-        self._highest = max([self._highest, *(face.track for face in faces)])
-        sighting = replace(result.sighting, faces=faces)
+        faces, beyond = (
+            tuple(replace(face, track=face.track + self._shift) for face in each)
+            for each in (result.sighting.faces, result.sighting.beyond)
+        )
+        self._highest = max([self._highest, *(face.track for face in faces + beyond)])
+        sighting = replace(result.sighting, faces=faces, beyond=beyond)
         return replace(result, sighting=sighting, face=self._of_crop(result.face))
 
     def of_pictures(self, result: PictureResult) -> PictureResult:

@@ -17,7 +17,7 @@ from liveness.calibration.contents import Contents
 from liveness.calibration.footage import Collector, attack_kind
 from liveness.calibration.refit import Settings
 from liveness.errors import LivenessError
-from liveness.model.base import Bounds
+from liveness.model.bounds import Bounds
 from liveness.model.drift import DriftWatch
 from liveness.model.file import load_model, save_model
 from liveness.model.svm import Anchors

@@ -7,13 +7,10 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from liveness.detection.frame import Frame
-from liveness.detection.pose import Pose
 from liveness.errors import LivenessError
 from liveness.model.base import Binding
 from liveness.model.file import load_model, save_model, shipped_model_path
 from liveness.model.rbf import Ensemble, Member, RbfSvm
-from liveness.simulation.scene import Act, Scene
 
 
 def rewritten(source, target, header=None, **arrays):
@@ -46,8 +43,10 @@ def test_a_saved_model_comes_back_whole(scene_model, tmp_path):
     save_model(model, tmp_path / "my módel.NPZ")
     again = load_model(tmp_path / "my módel.NPZ")
     assert (again.bounds, again.binding, again.notes) == (model.bounds, model.binding, model.notes)
-    for name, array in model.classifier.to_stored()[1].items():
-        assert np.array_equal(again.classifier.to_stored()[1][name], array)
+    for part in ("classifier", "confirmer"):
+        (settings, arrays), read = (getattr(each, part).to_stored() for each in (model, again))
+        assert read[0] == settings
+        assert all(np.array_equal(read[1][name], array) for name, array in arrays.items())
 
 
 def test_the_shipped_model_is_small_and_has_the_core_regions():
@@ -60,16 +59,6 @@ def test_the_shipped_model_is_small_and_has_the_core_regions():
         "nose",
     }
     assert model.bounds.live_bound > model.bounds.threshold
-
-
-def test_the_shipped_veto_is_blind_to_what_lies_beyond_the_head():
-    classifier = load_model(shipped_model_path()).classifier
-    image, pose = Scene([Act("person", 1)]).frame_at(0), Pose(320 + 200j, 50)
-    head, walled = np.s_[120:320, 220:420], np.full_like(image, 40)
-    walled[head] = image[head]
-    vectors = np.array([classifier.judge(Frame(each), pose)[1] for each in (image, walled)])
-    main, veto = (np.ptp(svm(vectors)) for svm in classifier.ensemble.svms)
-    assert veto < 0.005 and main > 0.05
 
 
 def test_a_failed_write_keeps_the_old_file(scene_model, tmp_path, monkeypatch):
@@ -86,11 +75,13 @@ def test_a_failed_write_keeps_the_old_file(scene_model, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"format": 2}}, "needs a newer release"),
+        ({"header": {"format": 3}}, "needs a newer release"),
         ({"header": {"kind": "forest"}}, "forest"),
         ({"header": {"bounds": {"threshold": 1, "live_bound": 0}}}, "below the threshold"),
         ({"mean": np.zeros(3)}, "'mean' does not fit"),
-        ({"support1": np.zeros((3, 5))}, "'support1' does not fit"),
+        ({"support0": np.zeros((3, 5))}, "'support0' does not fit"),
+        ({"confirmer_mean": np.zeros(3)}, "'mean' does not fit"),
+        ({"confirmer_face_axis": np.zeros(3)}, "'face_axis' does not fit"),
         ({"weights0": np.array([np.nan])}, "finite"),
         ({"weights0": np.array([print], object)}, "allow_pickle"),
     ],

@@ -21,10 +21,11 @@ from liveness.cli import main
 from liveness.detection.detectors import FAINT, FAIR, SURE
 from liveness.detection.yunet import YuNetDetector
 from liveness.errors import LivenessError
-from liveness.model import store
-from liveness.model.base import Binding, Bounds, Fusion
+from liveness.model import network_store, store
+from liveness.model.base import Binding, Fusion
+from liveness.model.bounds import Bounds
 from liveness.model.file import load_model, save_model
-from liveness.model.second_opinion import network_input
+from liveness.model.second_opinion import Opinions, network_input
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.simulation.scene import Act, Scene
 
@@ -74,13 +75,13 @@ def fusing_model(scene_model, tmp_path):
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """A loopback server with stand-ins that the pins match. Yields its folder and URL."""
-    for name in ("XDG_DATA_HOME", "XDG_DATA_DIRS"):
-        monkeypatch.setenv(name, str(tmp_path / name))
+    for name, value in network_store.alone_in(tmp_path / "data").items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name, content in (("DETECTOR", detector_network()), ("SECOND_OPINION", opinion_network())):
         network = replace(getattr(store, name), sha256=hashlib.sha256(content).hexdigest())
         monkeypatch.setattr(store, name, network)
-        (tmp_path / "www" / network.address).parent.mkdir(parents=True)
+        (tmp_path / "www" / network.address).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "www" / network.address).write_bytes(content)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -90,16 +91,26 @@ def mirror(tmp_path, monkeypatch):
 
 
 def fetch(url):
-    return CliRunner().invoke(main, ["models", "fetch", "--mirror", url])
+    return CliRunner().invoke(main, ["models", "fetch", "--detector", "--mirror", url])
 
 
 def test_fetched_networks_are_used_and_named(mirror, fusing_model):
     assert Pipeline(ModelFiles(fusing_model)).kind == "dlib"
     assert fetch(mirror[1]).exit_code == 0
     pipeline = Pipeline(ModelFiles(fusing_model))
-    assert pipeline.kind == "yunet+minifasnet"
+    assert pipeline.kind == "yunet"
     assert store.DETECTOR.file_name in pipeline.description
-    assert store.SECOND_OPINION.file_name in pipeline.description
+    assert store.locate(store.SECOND_OPINION, None) is None
+
+
+def test_a_calibration_keeps_the_second_opinion_that_an_earlier_release_fetched(
+    mirror, fusing_model
+):
+    (store.folders()[0] / store.SECOND_OPINION.file_name).write_bytes(opinion_network())
+    assert Pipeline(ModelFiles(fusing_model)).kind == "dlib"
+    binding = Binding("door", 640, 480, 0, "dlib+minifasnet")
+    save_model(msgspec.structs.replace(load_model(fusing_model), binding=binding), fusing_model)
+    assert Pipeline(ModelFiles(fusing_model)).kind == "dlib+minifasnet"
 
 
 def test_fetching_leaves_a_calibrated_camera_as_it_was(mirror, fusing_model):
@@ -124,7 +135,7 @@ def test_a_damaged_fetched_file_is_an_error_that_fetching_mends(mirror, fusing_m
     with pytest.raises(LivenessError, match="models fetch"):
         Pipeline(ModelFiles(fusing_model))
     fetch(mirror[1])
-    assert Pipeline(ModelFiles(fusing_model)).kind == "yunet+minifasnet"
+    assert Pipeline(ModelFiles(fusing_model)).kind == "yunet"
 
 
 def test_a_missing_file_that_was_asked_for_does_not_fall_back(mirror, fusing_model, tmp_path):
@@ -133,33 +144,35 @@ def test_a_missing_file_that_was_asked_for_does_not_fall_back(mirror, fusing_mod
         Pipeline(ModelFiles(fusing_model, detector=tmp_path / "gone.onnx"))
 
 
-def test_the_second_opinion_is_fused_and_asked_on_few_frames(fusing_model, tmp_path):
+def test_the_second_opinion_is_asked_on_few_frames(fusing_model, tmp_path):
     (tmp_path / "opinion.onnx").write_bytes(opinion_network())
-    alone = Pipeline(ModelFiles(fusing_model))
     fused = Pipeline(ModelFiles(fusing_model, second_opinion=tmp_path / "opinion.onnx"))
     scene, opinions = Scene([Act("person", 2)]), set()
     for number in range(60):
-        plain, seen = (p.see(scene.frame_at(number / 30), number / 30) for p in (alone, fused))
-        assert seen.faces[0].score == pytest.approx(
-            plain.faces[0].score + seen.faces[0].opinion / 2
-        )
+        seen = fused.see(scene.frame_at(number / 30), number / 30)
         opinions.add(seen.faces[0].opinion)
-    assert (seen.threshold, seen.live_bound) == (-3, -2)
     assert 3 <= len(opinions) <= 8 and 0 not in opinions
 
 
-def test_a_face_near_the_bound_is_asked_about_more_often_than_a_clear_one(fusing_model, tmp_path):
+def test_a_second_opinion_against_a_face_lowers_its_score(fusing_model, tmp_path):
     (tmp_path / "opinion.onnx").write_bytes(opinion_network())
-    pipeline = Pipeline(ModelFiles(fusing_model, second_opinion=tmp_path / "opinion.onnx"))
-    scene, changes, last = Scene([Act("person", 5)]), [], None
+    model = msgspec.structs.replace(load_model(fusing_model), fusion=Fusion(9, Bounds(0, 0.1)))
+    save_model(model, fusing_model)
+    image = Scene([Act("person", 1)]).frame_at(0)
+    plain, fused = (
+        Pipeline(ModelFiles(fusing_model, second_opinion=path)).see(image, 0).faces[0]
+        for path in (None, tmp_path / "opinion.onnx")
+    )
+    assert fused.opinion < -0.5 and fused.score < plain.score - 0.2
+
+
+def test_a_face_near_the_bound_is_asked_about_more_often_than_a_clear_one():
+    opinions, asked = Opinions(), []
     for number in range(120):
-        face = pipeline.see(scene.frame_at(number / 30), number / 30).faces[0]
-        if face.opinion != last:
-            changes.append(number)
-        if number == 89:
-            pipeline.bounds = Bounds(face.score - 1, face.score)
-        last = face.opinion
-    assert changes == pytest.approx([0, 3, 6, 66, 90, 102, 114], abs=2)
+        if opinions.is_due(number / 30, margin=1 if number < 90 else 0):
+            opinions.add(0.0, number / 30)
+            asked.append(number)
+    assert asked == pytest.approx([0, 3, 6, 66, 90, 102, 114], abs=2)
 
 
 def test_the_networks_crop_is_shifted_inside_the_frame():
@@ -207,7 +220,7 @@ def test_the_detectors_runtime_keeps_no_telemetry(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "liveness", "score", "empty.png", "--detector", "yunet.onnx"],
         cwd=tmp_path,
-        env={"HOME": str(home), "PATH": os.environ["PATH"]},
+        env={"HOME": str(home), **{n: os.environ[n] for n in ("PATH", "XDG_DATA_HOME")}},
         check=True,
     )
     assert list(home.rglob("*")) == []

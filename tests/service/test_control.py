@@ -155,7 +155,7 @@ def test_a_calibration_is_followed_without_a_restart(door, scene_model):
 def test_every_part_of_the_binding_counts(door, scene_model, tmp_path, change):
     path, kind = tmp_path / "door.npz", door[0].camera().pipeline
     save_model(bound(scene_model, kind, **change) if change else load_model(scene_model), path)
-    setup = Scorer(CameraConfig(model=str(scene_model), calibration=str(path)), 1, list).setup
+    setup = Scorer(CameraConfig(model=str(scene_model), calibration=str(path)), list).setup
     assert (setup.fault, setup.calibrated) == ("calibration_mismatch", False)
     assert next(iter(change or ["no particular camera"])) in setup.advice
 
@@ -166,7 +166,7 @@ def test_drift_reaches_the_setup(door, scene_model, tmp_path):
     anchors.groups[:4] = SITE_GROUPS_FROM + np.arange(4)
     anchors.vectors[:4] = anchors.vectors[0]  # a door that never looked any other way
     save_model(model, tmp_path / "door.npz")
-    scorer = Scorer(CameraConfig(model=str(tmp_path / "door.npz")), 1, list)
+    scorer = Scorer(CameraConfig(model=str(tmp_path / "door.npz")), list)
     scene, start, drift = Scene([Act("person", 9)]), time.monotonic(), []
     for second in range(70):
         scorer.see(CapturedFrame(scene.frame_at(second / 30), start + 1.01 * second), "")

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from liveness.calibration.footage import Footage
-from liveness.model.base import Binding, Bounds, Fusion, Model
+from liveness.model.base import Binding, Fusion, Model
+from liveness.model.bounds import Bounds
 from liveness.model.file import load_model
 from liveness.model.rbf import Ensemble, Member
 from liveness.model.svm import STORED, Anchors, Projection

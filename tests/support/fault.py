@@ -1,5 +1,6 @@
 """A door app under watch, and a model that lets only faults stand between a face and `live`."""
 
+import dataclasses
 import threading
 import time
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from liveness.client import Client
 from liveness.client.protocol import LIFETIME
-from liveness.model.base import Bounds
+from liveness.model.bounds import Bounds
 from liveness.model.file import load_model, save_model
 from liveness.simulation.scene import Act, Scene
 
@@ -16,7 +17,9 @@ from support.daemon import wait_until
 
 def save_lenient(model, path):
     """Copy a model, with bounds that every face passes."""
-    save_model(replace(load_model(model), bounds=Bounds(-101, -100), fusion=None), path)
+    model, low = load_model(model), Bounds(-101, -100)
+    confirmer = dataclasses.replace(model.confirmer, bounds=low)
+    save_model(replace(model, bounds=low, fusion=None, confirmer=confirmer), path)
     return path
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import zmq
 
 from liveness.capture.recording import DEFAULT_FPS
 from liveness.errors import LivenessError
+from liveness.model import network_store
 from liveness.pipeline import ModelFiles
 
 LIVENESS = [sys.executable, "-m", "liveness"]
@@ -73,11 +75,11 @@ class Door:
             self._subscriber.set(zmq.RECONNECT_IVL, 5)
             self._subscriber.subscribe(b"verdict/")
             self._subscriber.connect(self.endpoint)
-            unfetched = [f"XDG_DATA_HOME={folder}", f"XDG_DATA_DIRS={folder}"]
-            command = ["env", *unfetched, *LIVENESS, "run", "--config", str(config)]
+            command = [*LIVENESS, "run", "--config", str(config)]
+            variables = os.environ | network_store.alone_in(folder)
             self.started = time.time()
             log = stack.enter_context(self._log.open("wb"))
-            self.process = stack.enter_context(subprocess.Popen(command, stderr=log))
+            self.process = stack.enter_context(subprocess.Popen(command, stderr=log, env=variables))
             stack.callback(self.process.terminate)
             self._stack = stack.pop_all()
         return self

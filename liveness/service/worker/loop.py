@@ -38,9 +38,7 @@ PR_SET_PDEATHSIG = 1
 class Worker:
     def __init__(self, channel: Channel[WorkerConfig], job: Job) -> None:
         self._channel, self._camera = channel, job.camera
-        self._scorer = Scorer(
-            job.camera, job.first_track, lambda: channel.send(Alive(loading=True))
-        )
+        self._scorer = Scorer(job.camera, lambda: channel.send(Alive(loading=True)))
         self._setup: Setup | None = None
         self._orders: WorkerConfig | None = None
         self._backoff = Backoff()
@@ -81,7 +79,7 @@ class Worker:
         self._take_orders()
         assert self._orders is not None
         began = time.monotonic() - self._caught_up_in  # that counts as busy too
-        sighting = self._scorer.see(frame, granted)
+        sighting = self._scorer.see(frame, granted, self._orders.vectors)
         crop = pictures.any_face(frame.image, sighting) if self._orders.face else None
         level = brightness(frame) if self._orders.vectors else None
         if sighting.faces and not self._orders.vectors:

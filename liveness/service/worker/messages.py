@@ -11,7 +11,6 @@ class Job(Struct, tag=True):
     """The first message to a worker. It goes by socket, as a command line would show passwords."""
 
     camera: CameraConfig
-    first_track: int = 1
     supervisor: int = 0
 
 

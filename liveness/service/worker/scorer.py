@@ -1,4 +1,4 @@
-"""A camera's pipeline, kept in step with its calibration file."""
+"""A camera's pipeline, kept in step with its calibration file and the stored network."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from liveness.capture.feed import CapturedFrame
 from liveness.config.camera import CameraConfig, fingerprint
 from liveness.errors import LivenessError
+from liveness.model import network_store
 from liveness.model.drift import DriftWatch
+from liveness.model.embedder import Embed, load_embedder
 from liveness.model.file import load_model
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.service.worker.messages import Setup
@@ -22,32 +24,41 @@ def brightness(frame: CapturedFrame) -> float:
     return float(frame.image[::8, ::8].mean())
 
 
+def _network_files() -> list[tuple[int, ...] | None]:
+    return [fingerprint(str(path)) for path in network_store.places()]
+
+
 class Scorer:
     """Scores frames, and says in `setup` whether those scores may be trusted.
 
     It keeps scoring under a calibration that cannot be used, so that a new one can be recorded.
     """
 
-    def __init__(self, camera: CameraConfig, first_track: int, loading: Callable[[], None]) -> None:
-        self._camera, self._next_track, self._loading = camera, first_track, loading
+    def __init__(self, camera: CameraConfig, loading: Callable[[], None]) -> None:
+        self._camera, self._loading = camera, loading
         self._looked = time.monotonic()
         self.setup = Setup()
+        self._load_network()
         self._load()
         if self._own and camera.model:
             load_model(Path(camera.model))  # fail now, not on the day the calibration is removed
 
     def follow_calibration(self) -> None:
-        """Switch over if the file has appeared, changed or gone. Cheap enough for every frame."""
+        """Switch over if a file has appeared, changed or gone. Cheap enough for every frame."""
         if time.monotonic() - self._looked >= LOOK_EVERY:
             self._looked = time.monotonic()
             if fingerprint(self._camera.calibration) != self._fingerprint:
                 self._loading()
                 self._load()
+            if self._embed is None and _network_files() != self._network_files:
+                self._loading()
+                self._load_network()
+                self._load()
 
-    def see(self, frame: CapturedFrame, granted: str) -> Sighting:
-        sighting = self._pipeline.see(frame.image, frame.captured)
-        for face in sighting.faces:
-            self._next_track = max(self._next_track, face.track + 1)
+    def see(self, frame: CapturedFrame, granted: str, calibrating: bool = False) -> Sighting:
+        self._pipeline.scoring.eager = calibrating
+        whole = frame.image if frame.whole is None else frame.whole
+        sighting = self._pipeline.see(whole, frame.captured)
         size = frame.image.shape[1], frame.image.shape[0]
         if size != self.setup.size or granted != self.setup.granted:
             self.setup = self._checked(replace(self.setup, size=size, granted=granted))
@@ -59,6 +70,14 @@ class Scorer:
 
     def catch_up(self) -> None:
         self._pipeline.catch_up()
+
+    def _load_network(self) -> None:
+        self._network_files = _network_files()
+        self._embed: Embed | None = None
+        try:
+            self._embed = load_embedder(fetch=False)
+        except network_store.NetworkMissingError as error:
+            self._without_network = str(error)
 
     def _load(self) -> None:
         self._fingerprint = fingerprint(self._camera.calibration)
@@ -73,15 +92,24 @@ class Scorer:
         self._use(self._camera.model)
 
     def _use(self, model: str | None) -> None:
-        files = ModelFiles.named(model, self._camera.detector, self._camera.second_opinion)
-        self._pipeline = pipeline = Pipeline(files, first_track=self._next_track)
-        self._drift = DriftWatch(pipeline.model)
-        self.setup = self._checked(
-            Setup(pipeline.kind, pipeline.description, model, self.setup.granted, self.setup.size)
+        camera = self._camera
+        self._pipeline = pipeline = Pipeline(
+            ModelFiles.named(model, camera.detector, camera.second_opinion),
+            background=True,
+            embed=self._embed,
+            region=camera.region,
+            ignore=camera.ignore,
         )
+        self._drift = DriftWatch(pipeline.model)
+        known = Setup(
+            pipeline.kind, pipeline.description, model, self.setup.granted, self.setup.size
+        )
+        self.setup = self._checked(replace(known, model_id=pipeline.model_id))
 
     def _checked(self, setup: Setup) -> Setup:
         setup = replace(setup, calibrated=False, drift=False, fault=None, advice="")
+        if self._embed is None:
+            return replace(setup, fault="network_missing", advice=self._without_network)
         if self._unreadable:
             advice = (
                 f"{self._unreadable}; run `liveness calibrate --rollback`, calibrate again, or"

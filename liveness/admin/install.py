@@ -12,10 +12,13 @@ from liveness.client.endpoints import SYSTEM_FOLDER
 from liveness.config.loading import SYSTEM_CONFIG, load_config
 from liveness.errors import LivenessError
 from liveness.files import write_atomically
+from liveness.model import network_store
 
 UNIT = Path("/etc/systemd/system/liveness.service")
 USERS = Path("/etc/sysusers.d/liveness.conf")
 FOLDERS = Path("/etc/tmpfiles.d/liveness.conf")
+SHARED_DATA = Path("/usr/local/share")
+"""Where the service, which has no XDG_DATA_DIRS, looks for what all users share."""
 _ASSETS = files("liveness.admin") / "assets"
 _HIDDEN = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 """What ProtectHome and PrivateTmp take out of the service's sight."""
@@ -59,8 +62,17 @@ def write_files(root: Path, config: Path | None) -> None:
         write_atomically(target, content, 0o600)
 
 
+def provide_network(root: Path, source: Path | None) -> None:
+    """Keep the network below `root`, where the service reads it but could not write it."""
+    shared = str(_below(root.absolute(), SHARED_DATA))
+    if os.pathsep in shared:
+        raise LivenessError(f"{root}: the network cannot be kept in a path with {os.pathsep!r}")
+    os.environ["XDG_DATA_DIRS"] = shared  # a desktop session names other folders first
+    network_store.fetch(shared=True, source=source)
+
+
 def remove_files(root: Path) -> None:
-    """The config, the calibrations, the audit trail and the user that owns them all stay."""
+    """The network, the config, the calibrations, the audit trail and their user all stay."""
     for path in (UNIT, USERS, FOLDERS):
         _below(root, path).unlink(missing_ok=True)
 
@@ -68,6 +80,7 @@ def remove_files(root: Path) -> None:
 def install(config: Path | None, network_from: Path | None = None) -> None:
     """Install on this machine, and start or restart the service."""
     _require_systemd()
+    provide_network(Path("/"), network_from)  # first, so that a failure leaves the service as it is
     write_files(Path("/"), config)
     _run("systemd-sysusers", USERS)
     _run("systemd-tmpfiles", "--create", FOLDERS)

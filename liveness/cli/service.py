@@ -37,6 +37,8 @@ def install(
         click.echo(service.unit_text(), nl=False)
     elif root:
         service.write_files(root, config)
+        if network_from:
+            service.provide_network(root, network_from)
         click.echo(f"Written below {root}. Run `liveness service install` there to start it.")
     else:
         service.install(config, network_from)

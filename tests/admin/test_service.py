@@ -1,19 +1,24 @@
 """The systemd unit, its files, and the daemon's side of readiness and the watchdog."""
 
+import os
 import shutil
 import signal
 import socket
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from huggingface_hub import hf_hub_download
 
 from liveness.admin import install
 from liveness.cli import main
+from liveness.errors import LivenessError
+from liveness.model import network_store
 
-from support.daemon import PATIENCE, Daemon, camera_table
+from support.daemon import LIVENESS, PATIENCE, Daemon, camera_table
 
 UNIT = "etc/systemd/system/liveness.service"
 
@@ -65,6 +70,27 @@ def test_a_bad_config_installs_nothing(tmp_path):
     result = service("install", "--root", tmp_path, "--config", tmp_path / "bad.toml")
     assert (result.exit_code, "camra: unknown key" in result.output) == (1, True)
     assert not (tmp_path / "etc").exists()
+
+
+def test_the_network_is_kept_where_the_service_can_read_it(tmp_path):
+    store = network_store
+    weights = Path(hf_hub_download(store.REPOSITORY, store.WEIGHTS, revision=store.REVISION))
+    options = ["--root", tmp_path, "--network-from", weights.parent]
+    desktop = os.environ | {"XDG_DATA_DIRS": str(tmp_path / "desktop")}
+    subprocess.run([*LIVENESS, "service", "install", *options], env=desktop, umask=0o77, check=True)
+    network = tmp_path / "usr/local/share/liveness" / store.FILE_NAME
+    assert network.is_file()
+    for path in (tmp_path / "usr").rglob("*"):
+        assert path.stat().st_mode & 0o777 == (0o755 if path.is_dir() else 0o644)
+
+
+def test_without_the_network_nothing_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path))
+    monkeypatch.setattr(install, "SHARED_DATA", tmp_path)
+    monkeypatch.setattr(install, "_require_systemd", lambda: None)
+    monkeypatch.setattr(install, "write_files", lambda *_: pytest.fail("files were written"))
+    with pytest.raises(LivenessError, match=network_store.WEIGHTS):
+        install.install(None, network_from=tmp_path)
 
 
 def test_the_loop_reports_readiness_and_feeds_the_watchdog(tmp_path, scene_model):

@@ -1,7 +1,9 @@
 """`Checker`, as an app calls it."""
 
+import itertools
 import json
 import math
+import random
 import subprocess
 import sys
 import time
@@ -13,6 +15,9 @@ import pytest
 from liveness import Checker, LivenessError
 from liveness.capture.recording import read_frames
 from liveness.images import MAX_PIXELS
+from liveness.simulation.props import EYE_DISTANCE
+from liveness.simulation.scene import Act, Scene
+from liveness.simulation.sprites import portrait
 
 from conftest import write_frames
 from support.wire import liveness
@@ -105,9 +110,35 @@ def test_without_timestamps_visits_are_in_unix_time(checker, frames):
         checker.update(frames[0], 1.0)
 
 
-def test_a_strict_checker_challenges_a_live_face(scene_model, frames):
-    found = feed(Checker(scene_model, challenge="always"), frames[: 2 * FPS])
-    assert not any(found) and {"left", "right"} & {result.challenge for result in found}
+def test_two_people_a_moment_apart_are_two_visits(checker):
+    scene = Scene([Act("person", 1.5), Act("empty", 0.5), Act("stranger", 1.5)])
+    feed(checker, (scene.frame_at(number / FPS) for number in range(round(3.5 * FPS))))
+    assert [visit.outcome for visit in checker.finish()] == ["live", "live"]
+
+
+def with_a_nose(head, room, radians):
+    """Draw a turned head. The scene's own has no nose that stands out, as the challenge needs."""
+    frame, (rows, columns) = room.copy(), np.indices(room.shape[:2], np.float32)
+    head.turned(radians, 0).draw(frame, (320, 212))
+    x, y = (columns - 320) / EYE_DISTANCE - 1.6 * radians, (rows - 212) / EYE_DISTANCE - 0.75
+    shift = 0.5 * radians * EYE_DISTANCE * np.exp(-((x / 0.6) ** 2) - (y / 0.45) ** 2)
+    return cv2.remap(frame, columns - shift, rows, cv2.INTER_LINEAR)
+
+
+def test_a_strict_checker_lets_a_head_in_once_it_has_turned_as_asked(
+    scene_model, frames, monkeypatch
+):
+    monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
+    checker, head = Checker(scene_model, challenge="always"), portrait("stranger", EYE_DISTANCE)
+    turn, asked = 0.0, []
+    for number in range(15 * FPS):
+        frame = with_a_nose(head, frames[3 * FPS], turn + 0.08 * math.sin(number / 3))
+        if result := checker.update(frame, number / FPS):
+            break
+        asked.append(result.challenge)
+        wanted = {"left": 0.35, "right": -0.35}.get(result.challenge, 0)
+        turn += min(max(wanted - turn, -0.03), 0.03)
+    assert result and len([way for way, _ in itertools.groupby(asked) if way]) == 3, asked
 
 
 def test_bad_input_is_named_and_leaves_the_checker_as_it_was(checker, frames, results):

@@ -1,18 +1,32 @@
-"""Frames grouped into visits: one person's stay, with one outcome and one main reason."""
+"""Frames grouped into visits: one person's stay, with one outcome and one main reason.
+
+A visit follows the largest face. When its track is lost, the next one continues the visit unless
+the network's embedding shows somebody else. This is bookkeeping: no state depends on it.
+"""
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from liveness.client.protocol import LIFETIME, Origin, Outcome, Scores, Visit
 from liveness.verdict.policy import Decision
-from liveness.verdict.sighting import Sighting
+from liveness.verdict.reasons import TRANSIENT
+from liveness.verdict.sighting import FaceSighting, Sighting
 
+# Seconds.
 GONE = 1.5
-"""Seconds without a face after which the visitor has gone."""
-_PASSING = frozenset({"moving", "collecting", "scanning", "stale"})
-"""Reasons that say nothing of why a visit failed."""
+"""Without a face, after which the visitor has gone."""
+_WAIT = 1.0
+"""For the embedding of a good frame of a new track."""
+_AT_ONCE = 0.25
+"""A face that is found again so soon can hardly be somebody else's."""
+
+# The least cosine between a new track's embedding and the nearest of the visit's.
+_SAME_AT_ONCE, _SAME_LATER = 0.3, 0.5
+_EMBEDDINGS_KEPT = 24
+_MIN_SPOOF_FRAMES = 3
 
 
 @dataclass(frozen=True)
@@ -40,27 +54,43 @@ class _Stay:
     name: str
     began: float
     seen: float
+    track: int = 0
+    embeddings: deque[bytes] = field(default_factory=lambda: deque(maxlen=_EMBEDDINGS_KEPT))
     live_at: float | None = None
-    spoofed: bool = False
     reasons: Counter[str] = field(default_factory=Counter)
     lowest: float = math.inf
     highest: float = -math.inf
     total: float = 0.0
     judged: int = 0
+    spoofs: int = 0
+
+    def add(self, decision: Decision, face: FaceSighting) -> None:
+        self.seen = decision.captured
+        self.reasons[decision.reason] += 1
+        self.spoofs += decision.faces[0].state == "spoof"
+        if decision.state == "live" and self.live_at is None:
+            self.live_at = decision.captured
+        if not face.gate and math.isfinite(face.score):
+            self.lowest, self.highest = min(self.lowest, face.score), max(self.highest, face.score)
+            self.total, self.judged = self.total + face.score, self.judged + 1
 
     def finish(self) -> FinishedVisit:
-        outcome: Outcome = "undecided"
-        reason = max(self.reasons, key=lambda each: (each not in _PASSING, self.reasons[each]))
-        if self.live_at is not None:
-            outcome, reason = "live", "passed"
-        elif self.spoofed:
-            outcome, reason = "attack", "low_score"
         scores = (
             Scores(self.lowest, self.total / self.judged, self.highest) if self.judged else None
         )
         to_live = None if self.live_at is None else self.live_at - self.began
         duration = self.seen - self.began
-        return FinishedVisit(self.name, self.began, duration, outcome, reason, scores, to_live)
+        return FinishedVisit(self.name, self.began, duration, *self._outcome(), scores, to_live)
+
+    def _outcome(self) -> tuple[Outcome, str]:
+        if self.live_at is not None:
+            return "live", "passed"
+        if self.spoofs >= max(_MIN_SPOOF_FRAMES, self.judged / 2):
+            return "attack", "low_score"
+        if self.reasons["challenge_failed"]:
+            return "undecided", "challenge_failed"
+        reason = max(self.reasons, key=lambda each: (each not in TRANSIENT, self.reasons[each]))
+        return "undecided", reason
 
 
 class Visits:
@@ -69,6 +99,10 @@ class Visits:
     def __init__(self, prefix: str) -> None:
         self._names = (f"{prefix}{number}" for number in itertools.count(1))
         self._stay: _Stay | None = None
+        self._embeddings: dict[int, bytes] = {}
+        """The newest of each track in view."""
+        self._unplaced: list[tuple[Decision, FaceSighting]] = []
+        """Frames since the visit's track was lost, while it is open whose they are."""
         self.finished: list[FinishedVisit] = []
 
     @property
@@ -76,22 +110,67 @@ class Visits:
         return self._stay.name if self._stay else None
 
     def note(self, decision: Decision, sighting: Sighting | None, now: float) -> None:
-        if self._stay and now - self._stay.seen > GONE + LIFETIME * (sighting is None):
-            self.end()
-        if sighting is None or not decision.faces:
+        if self._stay:
+            seen = self._unplaced[-1][0].captured if self._unplaced else self._stay.seen
+            if now - seen > GONE + LIFETIME * (sighting is None):
+                self.end()
+        if sighting is None:
             return
-        stay = self._stay = self._stay or _Stay(next(self._names), decision.captured, now)
-        stay.seen = decision.captured
-        stay.reasons[decision.reason] += 1
-        stay.spoofed |= decision.state == "spoof"
-        if decision.state == "live" and stay.live_at is None:
-            stay.live_at = decision.captured
-        face = sighting.faces[0]
-        if not face.gate and math.isfinite(face.score):
-            stay.lowest, stay.highest = min(stay.lowest, face.score), max(stay.highest, face.score)
-            stay.total, stay.judged = stay.total + face.score, stay.judged + 1
+        self._embeddings = {
+            face.track: face.embedding or self._embeddings.get(face.track, b"")
+            for face in sighting.faces
+        }
+        if not decision.faces:
+            return
+        stay = self._stay
+        self._unplaced.append((decision, sighting.faces[0]))
+        if stay is None or stay.track not in self._embeddings:
+            self._place_newcomer()
+            return
+        self._place(stay)
+        if fresh := next(face.embedding for face in sighting.faces if face.track == stay.track):
+            stay.embeddings.append(fresh)
 
     def end(self) -> None:
         if self._stay:
+            self._place(self._stay)
             self.finished.append(self._stay.finish())
         self._stay = None
+
+    def _place_newcomer(self) -> None:
+        """Give the largest face to the visit in progress or to a new one, once that is clear."""
+        stay, began = self._stay, self._unplaced[0][0].captured
+        decision, face = self._unplaced[-1]
+        embedding = self._embeddings[face.track]
+        if stay and stay.embeddings:
+            least = _SAME_AT_ONCE if began - stay.seen <= _AT_ONCE else _SAME_LATER
+            other = bool(embedding) and likeness(embedding, stay.embeddings) < least
+            # A poor frame of the same person can look like somebody else.
+            unclear = not embedding or (other and face.confirmed == -math.inf)
+            if unclear and decision.state != "live" and decision.captured - began < _WAIT:
+                return
+            if other and not unclear:
+                self.finished.append(stay.finish())
+                stay = None
+        stay = self._stay = stay or _Stay(next(self._names), began, began)
+        stay.track = face.track
+        if embedding:
+            stay.embeddings.append(embedding)
+        self._place(stay)
+
+    def _place(self, stay: _Stay) -> None:
+        for frame in self._unplaced:
+            stay.add(*frame)
+        self._unplaced.clear()
+
+
+def likeness(embedding: bytes, others: Sequence[bytes]) -> float:
+    """Return the cosine to the nearest of `others`, or 1 if they are of another model's size."""
+    one = memoryview(embedding).cast("f")
+    cosines = (
+        sum(a * b for a, b in zip(one, two, strict=True))
+        / (math.hypot(*one) * math.hypot(*two) or 1)
+        for two in (memoryview(other).cast("f") for other in others)
+        if len(two) == len(one)
+    )
+    return max(cosines, default=1.0)

@@ -12,7 +12,6 @@ def face(score=PERSON, track=1, **fields):
 
     def at(now):
         fresh = dict.fromkeys(("confirmed", "assessed", "depth_seen"), now)
-        fresh = {k: v for k, v in fresh.items() if k in FaceSighting.__struct_fields__}
         return FaceSighting(track, (0, 0, 100, 100), score, **fresh | fields)
 
     return at

@@ -106,6 +106,9 @@ def test_a_spoof_is_never_challenged_and_voids_a_pass(mode, score):
     "broken",
     [
         pytest.param(lambda score: [face(score, gate="too_dark")], id="a poor frame"),
+        pytest.param(lambda score: [face(score, depth_seen=0.0)], id="rule 2"),
+        pytest.param(lambda score: [face(score, confirmed=0.0)], id="rule 3"),
+        pytest.param(lambda score: [face(score, confirmed=-math.inf)], id="no network"),
         pytest.param(lambda score: [face(score, track=2)], id="rule 5"),
         pytest.param(lambda score: [face(score), face(PHOTO, 2)], id="rule 6"),
         pytest.param(lambda score: [face(score), face(DOUBTFUL, 2)], id="a doubtful bystander"),

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from liveness.capture.feed import CapturedFrame, Feed
-from liveness.capture.inputs import open_device, open_stream
-from liveness.capture.live import LiveFeed
+from liveness.capture.live import Input, LiveFeed
 from liveness.capture.played import PlayedFeed
+from liveness.capture.usb import UsbCamera
 from liveness.config.source import MAX_FRAME_PIXELS, CameraError, Capture, too_large
 from liveness.images import Image
 
@@ -31,9 +31,8 @@ class Camera:
         self._capture = capture
         self._feed: Feed
         if capture.origin == "camera":
-            device = capture.kind == "device"
-            connect = partial(open_device if device else open_stream, capture)
-            self._feed = LiveFeed(capture.label, connect, exclusive=device)
+            connect = partial(_connect, capture)
+            self._feed = LiveFeed(capture.label, connect, exclusive=capture.kind == "device")
         else:
             self._feed = PlayedFeed(capture)
 
@@ -47,6 +46,11 @@ class Camera:
     def granted(self) -> str:
         """The format, size and rate that the source agreed to, once it has given a frame."""
         return self._feed.granted
+
+    @property
+    def behind(self) -> bool:
+        """Whether frames are being missed for want of CPU, through no fault of the source."""
+        return self._feed.behind
 
     def frames(self, idle: Callable[[], None] = lambda: None) -> Iterator[CapturedFrame]:
         """Yield the newest frame each time, and call `idle` whenever none comes for a `TICK`.
@@ -74,6 +78,14 @@ class Camera:
         whole = upright(self._capture, frame.image)
         image = cropped(self._capture, whole)
         return CapturedFrame(image, frame.captured, None if image is whole else whole)
+
+
+def _connect(capture: Capture) -> Input:
+    if capture.kind == "device":
+        return UsbCamera(capture)
+    from liveness.capture.stream import Stream  # loads FFmpeg, which a USB camera does not need
+
+    return Stream(capture)
 
 
 def shaped(capture: Capture, image: Image) -> Image:

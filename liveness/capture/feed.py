@@ -17,8 +17,13 @@ class CapturedFrame:
 
 
 class Feed(Protocol):
-    granted: str
-    """The format, size and rate that the source agreed to, once it has given a frame."""
+    @property
+    def granted(self) -> str:
+        """The format, size and rate that the source agreed to, once it has given a frame."""
+
+    @property
+    def behind(self) -> bool:
+        """Whether frames are being missed for want of CPU, through no fault of the source."""
 
     def next_frame(self, timeout: float) -> CapturedFrame | None:
         """Return the newest unseen frame, or None if none comes in time.

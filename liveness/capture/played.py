@@ -10,9 +10,9 @@ from liveness.capture.recording import DEFAULT_FPS, read_frames
 from liveness.config.source import SIMULATED, Capture
 from liveness.images import Image
 
-Descriptor = tuple[float, Callable[[], Image | None]]
+Pending = tuple[float, Callable[[], Image | None]]
 """A frame's time on the recording's clock, and the means to draw it if it is not dropped."""
-Cues = Generator[Descriptor, None, None]
+Playback = Generator[Pending, None, None]
 
 MAX_SKIPPING = 0.1
 """Seconds spent on dropping frames before the recording is let slip behind real time."""
@@ -23,17 +23,16 @@ class PlayedFeed:
 
     def __init__(self, capture: Capture) -> None:
         self.granted = "simulated scene" if capture.kind == "simulated" else "recording"
+        self.behind = False
         self._realtime = capture.realtime
         play = _scene(capture) if capture.kind == "simulated" else partial(_recording, capture)
-        self._cues = _looped(play, 1 / (capture.fps or DEFAULT_FPS)) if capture.loop else play()
-        self._next: Descriptor | None = next(
-            self._cues, None
-        )  # a bad file fails here, at the start
+        self._playback = _looped(play, 1 / (capture.fps or DEFAULT_FPS)) if capture.loop else play()
+        self._next: Pending | None = next(self._playback, None)  # a bad file fails here
         self._zero: float | None = None
 
     def next_frame(self, timeout: float) -> CapturedFrame | None:
         if self._next is None:
-            self._next = next(self._cues, None)
+            self._next = next(self._playback, None)
         if self._next is None:
             raise EOFError
         now = time.monotonic()
@@ -47,7 +46,7 @@ class PlayedFeed:
         (at, draw), self._next = self._next, None
         give_up = time.monotonic() + MAX_SKIPPING
         while (now := time.monotonic()) - self._zero - at > 1 / DEFAULT_FPS:
-            self._next = next(self._cues, None)
+            self._next = next(self._playback, None)
             if self._next is None or self._zero + self._next[0] > now:
                 break
             (at, draw), self._next = self._next, None
@@ -58,28 +57,28 @@ class PlayedFeed:
         return None if image is None else CapturedFrame(image, self._zero + at)
 
     def close(self) -> None:
-        self._cues.close()
+        self._playback.close()
 
 
-def _recording(capture: Capture) -> Cues:
+def _recording(capture: Capture) -> Playback:
     for frame in read_frames(Path(str(capture.source)), capture.fps):
         yield frame.time, partial(lambda image: image, frame.image)
 
 
-def _scene(capture: Capture) -> Callable[[], Cues]:
+def _scene(capture: Capture) -> Callable[[], Playback]:
     from liveness.simulation import scene  # loads its pictures, which real cameras do not need
 
     script, fps = str(capture.source).removeprefix(SIMULATED), capture.fps or DEFAULT_FPS
     stage = scene.Scene(scene.parse_acts(script), capture.size or (640, 480))
 
-    def play() -> Cues:
+    def play() -> Playback:
         for number in range(max(1, int(stage.seconds * fps))):
             yield number / fps, partial(stage.frame_at, number / fps)
 
     return play
 
 
-def _looped(play: Callable[[], Cues], interval: float) -> Cues:
+def _looped(play: Callable[[], Playback], interval: float) -> Playback:
     start = at = 0.0
     while True:
         for at, draw in play():

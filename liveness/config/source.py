@@ -4,9 +4,8 @@ Nothing here loads NumPy or OpenCV, so the supervisor and the config can use it.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import msgspec
 
@@ -19,6 +18,14 @@ SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "tcp", "udp")
 MAX_FRAME_PIXELS = 20_000_000
 """The largest frame that the daemon takes: above 4K video and 16-megapixel cameras."""
 FINGERPRINT = r"(?i)\A(sha256:)?([0-9a-f]{2}:?){32}\Z"
+_MISTYPED = re.compile(
+    r"""^\s*(rtsps?|rtmp|https?)(:|\W?(//|\\\\))  # rtsp//host, rtsp:/host
+    | :.*@                                      # admin:secret@host
+    | [?&].*=                                   # host/video.cgi?pwd=secret
+    | (pass|passwd|password|pwd|token)=         # host/user=admin_password=secret
+    | ^[\w.-]+:\d+/                             # host:7441/secret""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 Side = Annotated[int, msgspec.Meta(ge=32, le=8192)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=8192)]
@@ -56,6 +63,12 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return kind if kind == "recording" or kind == "simulated" else "camera"
 
     @property
+    def url(self) -> str:
+        """A stream's address as FFmpeg wants it, password included."""
+        scheme, _, rest = str(self.source).partition("://")
+        return f"{scheme.lower()}://{rest}"
+
+    @property
     def label(self) -> str:
         """The source as it may appear in logs and errors."""
         source = str(self.source)
@@ -63,15 +76,6 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     def __repr__(self) -> str:
         return f"<capture from {self.label}>"
-
-
-@dataclass(frozen=True, slots=True)
-class Read:
-    """One frame's arrival, in seconds: when, its own timestamp, and whether it was waited for."""
-
-    arrived: float
-    stamp: float = 0.0
-    waited: bool = True
 
 
 def too_large(label: str) -> CameraError:
@@ -107,16 +111,25 @@ def check_source(source: str) -> None:
     if kind_of(source) != "stream":
         return
     if source.partition("://")[0].lower() not in SCHEMES:
-        raise ValueError(f"a URL must start with one of {', '.join(f'{s}://' for s in SCHEMES)}")
+        starts = ", ".join(f"{scheme}://" for scheme in SCHEMES)
+        raise ValueError(f"a URL must start with one of {starts}; for a file, start with ./")
     try:
         parts = urlsplit(source)
-        whole = bool(parts.hostname) and parts.port != 0
+        whole = bool(parts.hostname) and parts.port != 0 and not _cuts_a_password(source, parts)
     except ValueError:
         whole = False
     if not whole:
         raise ValueError(
-            "the URL has no valid host and port; in a password, write / ? # as %2F %3F %23"
+            "the URL has no valid host and port; in a password, write / ? # @ as %2F %3F %23 %40"
         )
+
+
+def _cuts_a_password(source: str, parts: SplitResult) -> bool:
+    """In `admin:2024/x@camera` a parser sees the host `admin`, and would send it the rest."""
+    before, at, _ = source.partition("://")[2].removeprefix(parts.netloc).partition("@")
+    host = parts.hostname or ""
+    numeric = re.fullmatch(r"(\d+\.){3}\d+|.*:.*|localhost", host)
+    return bool(at) and ":" in parts.netloc and not (numeric or ("." in host and "=" in before))
 
 
 def _is_index(source: str) -> bool:
@@ -124,5 +137,7 @@ def _is_index(source: str) -> bool:
 
 
 def _looks_like_url(source: str) -> bool:
-    """Include mistyped ones, such as `admin:secret@host`, which must not be echoed as paths."""
-    return "://" in source or re.match(r"[^/:]+:[^@]*@|(?i:rtsps?|https?):", source) is not None
+    """Include mistyped ones, which must not be echoed as paths."""
+    if "://" in source:
+        return True
+    return not re.match(r"(~|\.{0,2})/(?!/)", source) and _MISTYPED.search(source) is not None

@@ -2,14 +2,14 @@
 
 
 class Backoff:
-    """Pauses that double. The default cap has a camera back within seconds of its return."""
+    """Pauses that grow. The default cap has a camera back within seconds of its return."""
 
-    def __init__(self, first: float = 0.2, longest: float = 1.5) -> None:
+    def __init__(self, first: float = 0.2, longest: float = 1.5, factor: float = 2.0) -> None:
         self._first = self._next = first
-        self._longest = longest
+        self._longest, self._factor = longest, factor
 
     def pause(self) -> float:
-        seconds, self._next = self._next, min(2 * self._next, self._longest)
+        seconds, self._next = self._next, min(self._factor * self._next, self._longest)
         return seconds
 
     def reset(self) -> None:

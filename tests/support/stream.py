@@ -1,7 +1,6 @@
 """Real RTSP and MJPEG cameras on loopback, whose frames can show when they were taken."""
 
 import contextlib
-import http.server
 import shutil
 import socket
 import subprocess
@@ -12,10 +11,15 @@ import cv2
 import numpy as np
 import pytest
 
-from support.daemon import free_port, wait_until
+from liveness.capture.camera import Camera
+from liveness.config.source import CameraError
+
+from support.daemon import PATIENCE, free_port, wait_until
+from support.network import WebServer
 
 PASSWORD = "s3cret-Pa55"
 _BITS, _CELL = 20, 16
+_TEXTURE = np.random.default_rng(0).integers(0, 256, (32, _BITS * _CELL, 3), np.uint8)
 
 
 def clock_picture(moment):
@@ -25,11 +29,27 @@ def clock_picture(moment):
     return np.ascontiguousarray(np.broadcast_to(row[None, :, None], (96, len(row), 3)))
 
 
+def textured_clock(moment):
+    """Add a still texture below, so that key frames are the largest, as in a real scene."""
+    return np.vstack([clock_picture(moment), _TEXTURE])
+
+
 def drawn_time(image):
     """Read `clock_picture` back."""
     bits = image[48, _CELL // 2 :: _CELL, 1] > 127
     ticks, now = int((bits << np.arange(_BITS)).sum()), round(time.monotonic() * 100)
     return (now - (now - ticks + 100) % (1 << _BITS) + 100) / 100
+
+
+def frames_for(camera, seconds):
+    """Return the frames of the next seconds, after waiting for a first one."""
+    frames, until = [], time.monotonic() + PATIENCE
+    while time.monotonic() < until:
+        if frame := camera.next_frame(0.05):
+            until = until if frames else time.monotonic() + seconds
+            frames.append(frame)
+    assert frames
+    return frames
 
 
 def _paced(fps, running):
@@ -51,16 +71,25 @@ def encoding(image, fps, crf):
 
 
 class RtspCamera:
-    """mediamtx, fed with `draw(moment)` or a video file. SIGSTOP on `server` freezes it."""
+    """mediamtx, fed with `draw(moment)` or a video file. SIGSTOP on `server` freezes it.
 
-    def __init__(self, folder, draw, fps=15):
+    The stamps run at `speed` times real time. `tls` is a certificate and its key.
+    """
+
+    def __init__(self, folder, draw, fps=15, speed=1.0, tls=None):
         if not (shutil.which("mediamtx") and shutil.which("ffmpeg")):
             pytest.skip("needs mediamtx and ffmpeg")
         self._port, self._config = free_port(), folder / "mediamtx.yml"
         self.url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self._port}/cam"
-        self.draw, self._fps, self.server = draw, fps, None
+        self.draw, self._fps, self._speed, self.server = draw, fps, speed, None
+        secure = ""
+        if tls:
+            port = free_port()
+            self.url = f"rtsps://admin:{PASSWORD}@127.0.0.1:{port}/cam"
+            secure = f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{port}\n"
+            secure += "rtspServerCert: {}\nrtspServerKey: {}\n".format(*tls)
         self._config.write_text(
-            f"rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
+            f"{secure}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
             "rtmp: false\nhls: false\nwebrtc: false\nsrt: false\npaths: {cam: {}}\n"
             "authInternalUsers:\n- {user: any, permissions: [{action: publish}]}\n"
             f"- {{user: admin, pass: {PASSWORD}, permissions: [{{action: read}}]}}\n"
@@ -79,9 +108,10 @@ class RtspCamera:
             self.server = subprocess.Popen(["mediamtx", self._config], stdout=output)
         wait_until(self._listening)
         if callable(self.draw):
-            source = encoding(self.draw(time.monotonic()), self._fps, crf=12)
+            source = encoding(self.draw(time.monotonic()), round(self._fps / self._speed), crf=12)
         else:
-            source = ["-re", "-stream_loop", "-1", "-i", self.draw, "-c", "copy"]
+            source = ["-readrate", str(self._speed), "-stream_loop", "-1", "-i", self.draw]
+            source += ["-c", "copy"]
         sink = f"-rtsp_transport tcp -f rtsp rtsp://127.0.0.1:{self._port}/cam".split()
         command = ["ffmpeg", "-v", "quiet", *source, *sink]
         self._encoder = subprocess.Popen(command, stdin=subprocess.PIPE)
@@ -107,32 +137,20 @@ class RtspCamera:
                 pipe.flush()
 
 
-class MjpegCamera:
+class MjpegCamera(WebServer):
     """Serves `draw(moment)`, an image or JPEG bytes. While `flowing` is clear, frames pile up."""
 
-    def __init__(self, draw, fps=15):
+    def __init__(self, draw, fps=15, tls=None):
+        super().__init__(lambda request: self._stream(request.wfile), tls)
         self.draw, self.fps, self.connections = draw, fps, 0
         self.flowing, self._open = threading.Event(), True
         self.flowing.set()
-        camera = self
-
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                with contextlib.suppress(OSError):
-                    camera._stream(self.wfile)
-
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/video?pwd={PASSWORD}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
-        return self
+        self.url = f"{self.address}/video?pwd={PASSWORD}"
 
     def __exit__(self, *_):
         self._open = False
         self.flowing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
 
     def _stream(self, out):
         self.connections += 1
@@ -144,3 +162,35 @@ class MjpegCamera:
                 jpeg = cv2.imencode(".jpg", jpeg, [cv2.IMWRITE_JPEG_QUALITY, 97])[1].tobytes()
             head = f"--b\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
             out.write(head.encode() + jpeg + b"\r\n")
+
+
+def ffmpeg(*words):
+    """Return a command, given as strings to split and as paths."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    split = (word.split() if isinstance(word, str) else [word] for word in words)
+    return ["ffmpeg", "-v", "error", "-nostdin", "-y", *(part for parts in split for part in parts)]
+
+
+def pattern_video(path, options="-c:v libx264 -g 10", size="320x240", seconds=2):
+    """Write FFmpeg's test pattern at 20 fps."""
+    pattern = f"-f lavfi -i testsrc=s={size}:r=20:d={seconds}"
+    subprocess.run(ffmpeg(pattern, options, "-pix_fmt yuv420p", path), check=True)
+    return path
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def failure_of(capture):
+    """Return the error with which a camera fails before it gives a frame."""
+    with Camera(capture) as camera, pytest.raises(CameraError) as caught:
+        next(camera.frames())
+    assert PASSWORD not in str(caught.value)
+    return caught.value

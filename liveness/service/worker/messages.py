@@ -21,7 +21,7 @@ class WorkerConfig(Struct, tag=True, frozen=True):
     vectors: bool
     """Whether sightings keep their faces' features, for calibration."""
     face: bool
-    """Whether to cut out the largest face whatever its score, for calibration."""
+    """Whether to send overviews, and the largest face whatever its score, to the administrator."""
 
 
 class Setup(Struct, tag=True, frozen=True):

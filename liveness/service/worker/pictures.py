@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,12 +11,14 @@ from liveness.client.protocol import Box
 from liveness.verdict.sighting import Sighting
 
 if TYPE_CHECKING:
+    from liveness.capture.feed import CapturedFrame
     from liveness.images import Image
 
 MARGIN = 0.4
 """Added on each side of a face, in face widths: room for a recogniser to align it."""
 MAX_FACE_SIDE = 512
 PREVIEW_WIDTH = 640
+OVERVIEW_EVERY = 0.5
 
 
 class Wanted(msgspec.Struct, frozen=True):
@@ -45,6 +48,23 @@ class Pictures(msgspec.Struct, frozen=True):
     face: Crop | None = None
     frame: bytes | None = None
     preview: bytes | None = None
+
+
+class Overviews:
+    """Whole grey pictures, in which `doctor` looks for a face that the pipeline has missed."""
+
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def of(self, frame: CapturedFrame) -> bytes | None:
+        """Return a JPEG file, unless one was made of a frame just before."""
+        import cv2
+
+        if frame.captured - self._last < OVERVIEW_EVERY:
+            return None
+        self._last = frame.captured
+        grey = cv2.cvtColor(frame.image if frame.whole is None else frame.whole, cv2.COLOR_BGR2GRAY)
+        return _jpeg(grey, grey.shape[1], quality=70)
 
 
 def encode(image: Image, sighting: Sighting, wanted: Wanted) -> Pictures | None:

@@ -1,25 +1,33 @@
 """The images and videos below a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from liveness.capture.recording import is_image, is_video, visible_entries
-from liveness.errors import LivenessError
 
 
-def media_in(folder: Path) -> list[Path]:
-    """List the images and videos in a folder and below it, in natural order."""
-    found = list(_walk(folder, frozenset()))
+def media_in(folder: Path, failed: Callable[[str], None]) -> Iterator[Path]:
+    """Yield the images and videos in a folder and below it, in natural order.
+
+    `failed` is told of each folder that cannot be listed, and the others are still searched.
+    """
+    pending: list[tuple[Path, tuple[tuple[int, int], ...]]] = [(folder, ())]
+    found = False
+    while pending:
+        path, above = pending.pop()
+        try:
+            if is_image(path) or is_video(path):
+                found = True
+                yield path
+            elif path.is_dir() and (identity := _identity(path)) not in above:
+                below = (*above, identity)  # a link may lead back up
+                pending += [(entry, below) for entry in reversed(visible_entries(path))]
+        except OSError as error:
+            failed(f"{path}: {error.strerror}")
     if not found:
-        raise LivenessError(f"{folder}: the folder holds no images or videos")
-    return found
+        failed(f"{folder}: the folder holds no images or videos")
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:
-        return
-    for entry in visible_entries(folder):
-        if entry.is_dir():
-            yield from _walk(entry, above | {real})
-        elif is_image(entry) or is_video(entry):
-            yield entry
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

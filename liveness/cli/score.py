@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from liveness.cli.common.batch import Batch
+from liveness.cli.common.batch import Batch, one_line
 from liveness.cli.common.options import json_option, model_options
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ def command(paths: tuple[str, ...], as_json: bool, **files: Path | None) -> None
     checker, batch, caveat = Checker(**files, challenge="off"), Batch(), None
     for given in paths:
         with batch.item():
-            for source in map(str, media_in(Path(given))) if Path(given).is_dir() else [given]:
+            below = media_in(Path(given), batch.fail)
+            for source in map(str, below) if Path(given).is_dir() else [given]:
                 with batch.item():
                     for frame in read_frames(Path(source)):
                         result = checker.score(frame.image)
@@ -50,5 +51,4 @@ def _line(row: dict[str, Any]) -> str:
     faces = [
         f"{f['state']} ({f['reason']}), score {f['score']:+.2f} at {f['box']}" for f in row["faces"]
     ]
-    source = click.format_filename(row["source"])
-    return f"{source} frame {row['frame']}: {'; '.join(faces) or 'no face'}"
+    return f"{one_line(row['source'])} frame {row['frame']}: {'; '.join(faces) or 'no face'}"

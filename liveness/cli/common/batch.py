@@ -1,5 +1,6 @@
 """Working through many inputs when some of them are bad."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,13 @@ import click
 
 from liveness.capture.quiet import quiet_decoders
 from liveness.errors import LivenessError
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(text: str) -> str:
+    """Spell out what a file's name may hold that would break a line or steer the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Batch:
@@ -23,8 +31,11 @@ class Batch:
         except BrokenPipeError:
             raise
         except (LivenessError, OSError) as error:
-            self._failed = True
-            click.echo(f"Error: {error}", err=True)
+            self.fail(str(error))
+
+    def fail(self, text: str) -> None:
+        self._failed = True
+        click.echo(f"Error: {one_line(text)}", err=True)
 
     def finish(self) -> None:
         if self._failed:

@@ -1,6 +1,7 @@
 """Checks an installation, through the daemon if one runs, and says how to mend what is wrong."""
 
 import os
+import socket
 import stat
 import statistics
 import time
@@ -10,19 +11,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from liveness.admin.rotation import FoundFace, find_face
 from liveness.capture.camera import Camera
 from liveness.client.endpoints import ipc_path
 from liveness.config.loading import CameraConfig, Config, control_path
 from liveness.detection.quality import MIN_BRIGHTNESS, MIN_FACE_PIXELS
 from liveness.errors import LivenessError
-from liveness.service.control.client import CameraStatus, Control, NoDaemon
+from liveness.service.control.client import CameraStatus, Control, NoDaemon, Status
 from liveness.service.worker.messages import FrameResult, Setup
+from liveness.service.worker.pictures import Overviews
 from liveness.service.worker.scorer import Scorer, brightness
 
 LEAST_FPS, GOOD_FPS = 4.5, 9.0
 GOOD_FACE_PIXELS = 1.5 * MIN_FACE_PIXELS
 BUSY_SHARE = 0.7
-_FIRST_FRAME = 20.0
+STARVED_FOR = 20.0
+_STARVED = "frames come too late to be judged; use a smaller stream, or stop other programs"
 _LIGHT = {
     "too_dark": "the face is too dark; add a lamp, or turn the camera away from bright sky",
     "too_bright": "the face is blown out; shade the camera or lower its exposure",
@@ -51,9 +55,10 @@ def examine(
     except LivenessError as error:
         yield Finding("fail", "daemon", str(error))
         return
-    yield check_socket(config.publish)
+    yield _check_listening(status) if status else check_socket(config.publish)
     if status:
         yield Finding("ok", "daemon", f"running as process {status.pid}")
+        yield from (Finding("fail", "daemon", problem) for problem in status.problems)
         for running in [status.camera(camera)] if camera else status.cameras:
             yield running.name
             yield from _through_daemon(control, running, seconds)
@@ -81,15 +86,33 @@ def check_socket(endpoint: str) -> Finding:
     return Finding("ok", "socket", f"{path} is closed to other users")
 
 
-def check_frames(frames: list[FrameResult], cores: int, load: float) -> Iterator[Finding]:
-    """Judge a few seconds of frames. `load` is the machine's load average."""
+def _check_listening(status: Status) -> Finding:
+    guarded, path = check_socket(status.publish), ipc_path(status.publish)
+    if path is None or guarded.level == "fail":
+        return guarded
+    with socket.socket(socket.AF_UNIX) as subscriber:
+        subscriber.settimeout(2)
+        if error := subscriber.connect_ex(str(path)):
+            cause = os.strerror(error)
+            return Finding("fail", "socket", f"nobody can subscribe at {path} ({cause})")
+    return guarded
+
+
+def check_frames(
+    frames: list[FrameResult], cores: int, load: float, rotation: int = 0
+) -> Iterator[Finding]:
+    """Judge a few seconds of frames, turned by `rotation`. `load` is the machine's load average."""
     span = frames[-1].sighting.captured - frames[0].sighting.captured
     if span <= 0:
         yield Finding("fail", "frame rate", "only one frame came; check the source")
         return
     yield _check_rate((len(frames) - 1) / span)
     yield _check_light(frames)
-    yield _check_face_size(frames)
+    face = find_face([seen.overview for seen in frames if seen.overview])
+    if face:
+        yield _check_rotation(face, rotation)
+    if not (face and face.turn):
+        yield _check_face_size(frames, face)
     yield _check_cpu(sum(seen.seconds for seen in frames[1:]) / span, cores, load)
 
 
@@ -98,13 +121,17 @@ def _through_daemon(control: Control, camera: CameraStatus, seconds: float) -> I
     trouble = camera.problem if camera.state == "camera_down" else ""
     try:
         if not trouble:
-            with control.record(camera.name, hold=False) as recording:
+            with control.record(camera.name, faces=True, hold=False) as recording:
                 frames = _sample(recording.take(), seconds)
     except LivenessError as error:
         trouble = str(error)
     camera = control.status().camera(camera.name)
     yield _check_model(camera, camera.problem if camera.state != "camera_down" else "")
-    yield from _check_camera(camera.source, camera.granted, frames, trouble)
+    if camera.warning:
+        yield Finding("warn", "model", camera.warning)
+    if not frames and camera.reason == "stale" and camera.state != "camera_down":
+        trouble = _STARVED
+    yield from _check_camera(camera.source, camera.granted, camera.rotation, frames, trouble)
 
 
 def _directly(camera: CameraConfig, seconds: float) -> Iterator[Finding]:
@@ -120,20 +147,21 @@ def _directly(camera: CameraConfig, seconds: float) -> Iterator[Finding]:
     except LivenessError as error:
         trouble = str(error)
     yield _check_model(scorer.setup, scorer.setup.advice)
-    yield from _check_camera(camera.label, scorer.setup.granted, frames, trouble)
+    yield from _check_camera(camera.label, scorer.setup.granted, camera.rotation, frames, trouble)
 
 
 def _judged(camera: Camera, scorer: Scorer) -> Iterator[FrameResult]:
-    last = time.monotonic()
-    while time.monotonic() - last < _FIRST_FRAME:
-        try:
-            frame = camera.next_frame(0.2)
-        except EOFError:
-            return
-        if frame:
-            last = time.monotonic()
-            sighting = scorer.see(frame, camera.granted)
-            yield FrameResult(sighting, time.monotonic() - last, None, brightness(frame))
+    overviews, last = Overviews(), time.monotonic()
+
+    def give_up_if_starved() -> None:
+        if camera.behind and time.monotonic() - last > STARVED_FOR:
+            raise LivenessError(_STARVED)
+
+    for frame in camera.frames(idle=give_up_if_starved):
+        last = time.monotonic()
+        sighting = scorer.see(frame, camera.granted)
+        seconds = time.monotonic() - last
+        yield FrameResult(sighting, seconds, None, brightness(frame), overviews.of(frame))
 
 
 def _sample(frames: Iterator[FrameResult], seconds: float) -> list[FrameResult]:
@@ -146,13 +174,13 @@ def _sample(frames: Iterator[FrameResult], seconds: float) -> list[FrameResult]:
 
 
 def _check_camera(
-    source: str, granted: str, frames: list[FrameResult], trouble: str
+    source: str, granted: str, rotation: int, frames: list[FrameResult], trouble: str
 ) -> Iterator[Finding]:
     if not frames:
         yield Finding("fail", "camera", trouble or f"{source} gives no frames; check its cable")
         return
     yield Finding("ok", "camera", f"{source} gives {granted}")
-    yield from check_frames(frames, os.cpu_count() or 1, os.getloadavg()[0])
+    yield from check_frames(frames, os.cpu_count() or 1, os.getloadavg()[0], rotation)
 
 
 def _check_model(setup: Setup | CameraStatus, fault: str) -> Finding:
@@ -187,11 +215,28 @@ def _check_light(frames: list[FrameResult]) -> Finding:
     return Finding("ok", "light", f"the picture's mean level is {level:.0f} of 255")
 
 
-def _check_face_size(frames: list[FrameResult]) -> Finding:
+def _check_rotation(face: FoundFace, rotation: int) -> Finding:
+    if not face.turn:
+        return Finding("ok", "rotation", "the face is upright")
+    fault = "upside down" if face.turn == 180 else "on its side"
+    mend = f"set rotation = {(rotation + face.turn) % 360} in [[camera]]"
+    return Finding("fail", "rotation", f"the picture is {fault}; {mend}")
+
+
+def _check_face_size(frames: list[FrameResult], face: FoundFace | None) -> Finding:
+    """`face` is what a thorough search of the whole picture has found."""
     widths = [seen.sighting.faces[0].box[2] for seen in frames if seen.sighting.faces]
     if len(widths) < len(frames) / 4:
-        text = "no face was seen; stand at the door and run this again, and check `rotation`"
-        return Finding("warn", "face size", text)
+        if face is None:
+            text = "no face was seen, whichever way up; stand at the door and run this again"
+            return Finding("warn", "face size", text)
+        if face.width >= MIN_FACE_PIXELS:
+            text = (
+                f"a face about {face.width:.0f} pixels wide is too small for this picture, or"
+                " outside `region`; set `region` to the doorstep, or move the camera closer"
+            )
+            return Finding("fail", "face size", text)
+        widths = [round(face.width)]
     width = statistics.median(widths)
     text = f"the face is {width:.0f} pixels wide"
     if width >= GOOD_FACE_PIXELS:

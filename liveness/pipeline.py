@@ -116,13 +116,16 @@ class Pipeline:
         whole = Frame(image)
         tracks, frame = self._tracker.update(whole, now), self._view.region_of(whole)
         self._faces = {t.number: self._faces.get(t.number) or Scored() for t in tracks}
+        for track in tracks:
+            face = self._faces[track.number]
+            face.doubted, face.changed = not track.sure and track is not tracks[0], track.changed
         gates = [self._judge_texture(track, whole, frame, now) for track in tracks]
         if self._embed and not self._pure:
             steady = [(self._faces[t.number], t.pose) for t in tracks if not t.strayed]
             self.scoring.confirm(steady, image, now, partial(self._run, self._embed))
         faces: dict[bool, list[FaceSighting]] = {True: [], False: []}
         for track, reason in zip(tracks, gates, strict=True):
-            if self._faces[track.number].confirmation.is_face:
+            if self._faces[track.number].is_face:
                 faces[self._view.holds(track.pose)].append(self._sighted(track, reason, frame, now))
         return Sighting(
             now,
@@ -146,7 +149,7 @@ class Pipeline:
         reason = "moving" if track.strayed else gate(whole, track.pose, track.template, confirmed)
         face.clean, face.embedding, face.raw_embedding = inside and reason is None, b"", b""
         face.lit = reason not in BADLY_LIT
-        if self._pure or (inside and reason != "too_small" and face.confirmation.is_face):
+        if self._pure or (inside and reason != "too_small" and face.is_face):
             self.scoring.judge_texture(face, frame, self._view.in_region(track.pose), now)
         else:
             self.scoring.skip_texture(face)

@@ -30,7 +30,7 @@ _MOST_RESIDUAL = 0.75
 """Against the face's own contrast. Beyond it, as after a blur or a jump, a fit says nothing."""
 _LEAST_TURN, _TURN_PER_RESIDUAL = 0.025, 0.08
 """Radians."""
-_LEAST_SHIFT, _SHIFT_PER_RESIDUAL = 0.03, 0.24
+_LEAST_SHIFT, _SHIFT_PER_RESIDUAL, _CLEAR_SHIFT = 0.03, 0.24, 0.17
 """Eye distances."""
 _EDGE = 3
 """Pixels of a patch that are left out beside the picture's edge."""
@@ -180,7 +180,7 @@ class Depth:
                     settled
                     and residual < _MOST_RESIDUAL
                     and turn > _LEAST_TURN + _TURN_PER_RESIDUAL * residual
-                    and shift > _LEAST_SHIFT + _SHIFT_PER_RESIDUAL * residual
+                    and shift > min(_LEAST_SHIFT + _SHIFT_PER_RESIDUAL * residual, _CLEAR_SHIFT)
                 ):
                     return True
         return False

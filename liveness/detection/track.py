@@ -4,6 +4,7 @@ A track keeps its number only while its face looks as it just did. Anything else
 as a photo sliding over it, is a new track that has to earn `live` for itself.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -43,6 +44,7 @@ _SAME = 0.65
 _SAME_AS_RECALLED = 0.5
 """To the face of `_RECALL` ago, which a gradual cover-up cannot pass frame by frame."""
 _SAME_IF_COLOURS_ARE = 0.3
+"""To either, if the colours are as they were: a head may have turned that far."""
 
 # Distance of colours, as the mean logarithm of their ratios.
 _SAME_COLOURS, _OTHER_COLOURS = 0.22, 0.3
@@ -78,6 +80,8 @@ class Track:
         """Whether the detector was ever sure that this is a face."""
         self.strayed = False
         """Whether `pose` is a mere guess, until `follow` has found the face again."""
+        self.changed = -math.inf
+        """When it last looked so unlike itself that what was said of it before no longer counts."""
         self.depth = Depth()
         self.template = self._aligned = appearance(frame, found.pose)
         self._last = self._guess = _Fit(self.pose, self.template, 1.0)
@@ -101,6 +105,9 @@ class Track:
         known = fit.likeness >= _NEAR or self._confirm(fit, detector, frame, now)
         same = known and self._is_same(fit, frame, None)
         self.strayed = not (same and now - self._confirmed <= _COAST)
+        if self.strayed and known and self._has_turned(fit, frame):
+            self.strayed, self.changed = now - self._confirmed > _COAST, now
+            self._templates = deque([_Recalled(self._templates[-1].time, self._last.template)])
 
     def follow(self, detector: Detector, frame: Frame, now: float) -> "Track | Detection | None":
         """Return this track moved on, another face that is in its place, or None for no face."""
@@ -175,6 +182,14 @@ class Track:
         if recalled.alignment is None:
             return fit.template.likeness(recalled.template)
         return appearance(frame, _placed(recalled.alignment, fit.pose)).likeness(recalled.template)
+
+    def _has_turned(self, fit: _Fit, frame: Frame) -> bool:
+        """Whether the face has changed smoothly but far, and kept its colours."""
+        return (
+            fit.likeness >= _STEADY
+            and fit.template.colour_distance(self._templates[0].template) < _SAME_COLOURS
+            and self._likeness_to_recalled(fit, frame) >= _SAME_IF_COLOURS_ARE
+        )
 
     def _is_same(self, fit: _Fit, frame: Frame, around: Template | None) -> bool:
         colours = fit.template.colour_distance(self._last.template)

@@ -4,9 +4,9 @@ import itertools
 import math
 from dataclasses import replace
 
-from liveness.detection.detectors import FAINT, FAIR, Detection, Detector
+from liveness.detection.detectors import FAINT, FAIR, SURE, Detection, Detector
 from liveness.detection.frame import Frame
-from liveness.detection.pose import Pose
+from liveness.detection.pose import BOX_SIDE, Pose
 from liveness.detection.search import Scanner, examine, settle
 from liveness.detection.track import SLOW, Track
 from liveness.detection.view import View
@@ -121,7 +121,8 @@ class Tracker:
             each = examine(self._detector, frame, each, keen=each is found[0] and not self._tracks)
             if each.confidence >= FAINT and self._is_new(each.pose):
                 each = settle(self._detector, frame, each)
-                if each.confidence >= FAIR and self._is_new(each.pose):
+                least = SURE if self._is_within_a_face(each.pose) else FAIR
+                if each.confidence >= least and self._is_new(each.pose):
                     self._tracks.append(Track(next(self._numbers), each, frame, now))
         if len(self._tracks) > MAX_FACES:
             self._tracks.sort(key=lambda track: -track.pose.size)
@@ -131,3 +132,11 @@ class Tracker:
     def _is_new(self, pose: Pose) -> bool:
         tracked = any(pose.same_place(track.pose) for track in self._tracks)
         return not tracked and not self._view.ignores(pose)
+
+    def _is_within_a_face(self, pose: Pose) -> bool:
+        """There an eye or a nose can pass for a doubtful face."""
+        return any(
+            abs(pose.centre - track.pose.centre) < BOX_SIDE / 2 * track.pose.size
+            for track in self._tracks
+            if track.pose.size > pose.size
+        )

@@ -27,7 +27,8 @@ class Answer:
     clean: bool
     """Whether the frame passed the quality gates."""
     score: float = 0.0
-    is_face: bool = True
+    faceness: float = 1.0
+    """As `Confirmer.faceness`."""
 
 
 class Confirmation:
@@ -49,9 +50,14 @@ class Confirmation:
         if self._clean and texture < min(self._clean[-1].texture - _TEXTURE_FALL, 0):
             self._clean.clear()
 
-    @property
-    def is_face(self) -> bool:
-        return not self._every or self._every[-1].is_face
+    def forget_before(self, time: float) -> None:
+        """Let no frame from before this time confirm the face."""
+        while self._clean and self._clean[0].captured < time:
+            self._clean.popleft()
+
+    def is_face(self, doubted: bool) -> bool:
+        """A second face that the detector doubts too has to be clearly one."""
+        return not self._every or self._every[-1].faceness >= doubted
 
     def time(self, clean: bool) -> float:
         """When the newest frame that the network has judged was captured."""
@@ -64,9 +70,9 @@ class Confirmation:
         recent = [a.score for a in answers if a.captured >= answers[-1].captured - _VALID]
         return sum(recent) / len(recent) if recent else None
 
-    def due(self, clean: bool, score: float, bounds: Bounds) -> float:
+    def due(self, clean: bool, is_face: bool, score: float, bounds: Bounds) -> float:
         """Return when to ask again, given the face's whole score."""
-        if score >= bounds.live_bound + _CLEAR or not self.is_face:
+        if score >= bounds.live_bound + _CLEAR or not is_face:
             pause = _WHILE_CLEAR - self._delay  # a slow network is asked earlier
         elif score < bounds.threshold - _CLEAR:
             pause = _WHILE_REFUSED

@@ -31,7 +31,7 @@ class Confirmer:
     penalty: float
     anchors: Anchors
     face_axis: Array
-    """Weights on the embedding and a bias, which sum to under 0 where there is no face."""
+    """Weights on the embedding and a bias, for `faceness`."""
     texture_weight: float
     bounds: Bounds
     """For the combined score."""
@@ -41,8 +41,9 @@ class Confirmer:
         vector = self.projection(embedding)
         return float(self.ensemble(vector)), vector
 
-    def is_face(self, embedding: Array) -> bool:
-        return bool(embedding @ self.face_axis[:-1] + self.face_axis[-1] >= 0)
+    def faceness(self, embedding: Array) -> float:
+        """Return under 0 for what is surely no face, and 1 or more for what clearly is one."""
+        return float(embedding @ self.face_axis[:-1] + self.face_axis[-1])
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         svms = [(svm.member, svm.intercept) for svm in self.ensemble.svms]

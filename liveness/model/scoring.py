@@ -1,5 +1,6 @@
 """A model's scores for one camera's tracks: texture on every frame, the network now and then."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,14 @@ class Scored:
     vector: bytes = b""
     embedding: bytes = b""
     raw_embedding: bytes = b""
+    doubted: bool = False
+    """Whether it is a second face, of which the detector was never sure."""
+    changed: float = -math.inf
+    """As in `Track`."""
+
+    @property
+    def is_face(self) -> bool:
+        return self.confirmation.is_face(self.doubted)
 
 
 class Scoring:
@@ -64,7 +73,7 @@ class Scoring:
                 face.opinions.add(self._second_opinion(frame, pose), now)
             opinion = face.opinions.mean if face.clean else 0.0
         face.texture, face.vector = score + self._opinion_weight * opinion, vector.tobytes()
-        self._follow_texture(face)
+        self._drop_outdated(face)
 
     def skip_texture(self, face: Scored) -> None:
         """Leave the face to the network: texture speaks neither for it nor against it."""
@@ -84,7 +93,7 @@ class Scoring:
                 return
             face, pose = faces[index]
             texture = face.texture - self._texture_bounds.threshold
-            question = Answer(now, texture, face.clean, is_face=not face.lit)
+            question = Answer(now, texture, face.clean, faceness=-math.inf if face.lit else 1)
             self._asked = face, question, ask(Window.around(image, pose))
             self._collect(now)
 
@@ -105,14 +114,15 @@ class Scoring:
             return whole
         return min(face.texture, confirmer.bounds.translated(whole, self.bounds))
 
-    def _follow_texture(self, face: Scored) -> None:
+    def _drop_outdated(self, face: Scored) -> None:
+        face.confirmation.forget_before(face.changed)
         if face.clean:
             face.confirmation.follow_texture(face.texture - self._texture_bounds.threshold)
 
     def _due(self, face: Scored) -> float:
         if self.eager:
             return face.confirmation.time(face.clean) + _EAGER_EVERY
-        return face.confirmation.due(face.clean, self.score(face), self.bounds)
+        return face.confirmation.due(face.clean, face.is_face, self.score(face), self.bounds)
 
     def _collect(self, now: float) -> None:
         if not (self._confirmer and self._asked and self._asked[2].done()):
@@ -120,9 +130,9 @@ class Scoring:
         (face, question, answer), self._asked = self._asked, None
         embedding = answer.result()
         score, vector = self._confirmer.judge(embedding)
-        is_face = question.is_face or self._confirmer.is_face(embedding)
-        face.confirmation.add(replace(question, score=score, is_face=is_face), now)
-        self._follow_texture(face)  # the face may have been swapped while the network worked
+        faceness = max(question.faceness, self._confirmer.faceness(embedding))
+        face.confirmation.add(replace(question, score=score, faceness=faceness), now)
+        self._drop_outdated(face)  # the face may have been swapped while the network worked
         if question.clean or not face.clean:
             face.embedding = vector.tobytes()
             face.raw_embedding = embedding.tobytes() if self.eager else b""

@@ -23,7 +23,7 @@ from liveness.training.views import NO_FACE, SHARES, SIMULATED
 PENALTY = 10_000.0
 LIVE_APCER = 0.03
 """The share of left-out attack frames that may reach the live bound, unless another is given."""
-_CAUTION, _CONFIRMED_GAP, _CONFIRMED_LIVE_APCER = 0.1, 0.1, 0.01
+_CAUTION, _CONFIRMED_GAP, _CONFIRMED_LIVE_APCER = 0.1, 0.1, 0.02
 """For the combined score. Its threshold lies above the EER point, since attacks on an unseen camera
 are of more kinds than the recorded ones, and a wrong `live` costs more than a second try."""
 MIN_GAP = 0.05
@@ -35,7 +35,9 @@ _FULL_CAMERA = 50
 _TEXTURE_WEIGHTS = np.linspace(0.6, 1.0, 5)
 """Texture always counts for something, since it alone sees every frame."""
 _OPINION_WEIGHTS = np.linspace(0.01, 0.25, 25)
-_FACES_DISMISSED, _FACE_RIDGE, _FEWEST_WITHOUT_FACE = 0.001, 0.05, 50
+_FACES_DISMISSED = 0.001, 0.02
+"""The shares of faces whose `faceness` is under 0, and under 1."""
+_FACE_RIDGE, _FEWEST_WITHOUT_FACE = 0.05, 50
 
 
 def fit_model(
@@ -151,15 +153,16 @@ def _fit_face_axis(samples: Samples) -> Array:
     """Tell faces from other things by ridge regression, with the doubt on the side of a face."""
     axis, is_face = np.zeros(EMBEDDING_SIZE + 1, np.float32), samples.views != NO_FACE
     if np.count_nonzero(~is_face) < _FEWEST_WITHOUT_FACE:
+        axis[-1] = 1
         return axis
     rows = samples.embeddings[:, OF_THE_FACE]
     faces, others = rows[is_face], rows[~is_face]
     scatter = np.cov(faces.T) + np.cov(others.T)
     scatter += _FACE_RIDGE * np.trace(scatter) / len(scatter) * np.eye(len(scatter))
     direction = np.linalg.solve(scatter, faces.mean(axis=0) - others.mean(axis=0))
-    middle = (faces.mean(axis=0) + others.mean(axis=0)) @ direction / 2
-    axis[OF_THE_FACE] = direction
-    axis[-1] = -min(middle, np.quantile(faces @ direction, _FACES_DISMISSED))
+    zero, one = np.quantile(faces @ direction, _FACES_DISMISSED)
+    zero = min(zero, (faces.mean(axis=0) + others.mean(axis=0)) @ direction / 2)
+    axis[OF_THE_FACE], axis[-1] = direction / (one - zero), -zero / (one - zero)
     return axis
 
 

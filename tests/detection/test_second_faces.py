@@ -73,13 +73,14 @@ def test_a_doubtful_face_is_kept_beside_a_sure_one():
 
 
 def test_the_network_tells_a_face_from_a_sleeve_and_from_a_face_upside_down():
-    def is_face(image, pose):
-        return shipped_confirmer().is_face(load_embedder()(Window.around(image, pose)))
+    def faceness(image, pose):
+        return shipped_confirmer().faceness(load_embedder()(Window.around(image, pose)))
 
     (person,), (held,) = film(("person", 0.04)), film(("print", 0.04))
-    assert is_face(person, Pose(320 + 212j, 66)) and is_face(held, Pose(320 + 220j, 66))
-    assert not is_face(person, Pose(450 + 420j, 25))
-    assert not is_face(np.ascontiguousarray(person[::-1, ::-1]), Pose(320 + 210j, 60))
+    assert faceness(person, Pose(320 + 212j, 66)) > 1 < faceness(held, Pose(320 + 220j, 66))
+    assert faceness(person, Pose(450 + 420j, 25)) < 0
+    assert faceness(held, Pose(500 + 440j, 22)) < 1
+    assert faceness(np.ascontiguousarray(person[::-1, ::-1]), Pose(320 + 210j, 60)) < 0.5
 
 
 def test_a_camera_that_is_upside_down_lets_nobody_in():

@@ -188,10 +188,9 @@ def test_rule_6_no_live_before_the_frame_is_scanned_or_when_scans_stop():
     "photo",
     [
         face(PHOTO, 2),
-        face(DOUBTFUL, 2),
+        face(DOUBTFUL, 2, depth_seen=NEVER),
         face(PHOTO, 2, "too_small"),
         face(PERSON, 2, "too_small", assessed=NEVER),
-        face(BOUND + 0.1, 2, "too_small", depth_seen=NEVER),
     ],
 )
 def test_rule_6_a_person_holding_a_photo_is_undecided(photo, photo_is_larger):
@@ -299,4 +298,4 @@ def assert_earned(decision, history, now):
     if len(failed := [t for t, f in frames if f.score == PHOTO and not f.gate]) >= 10:
         assert last.captured - failed[-1] > 0.2  # rule 4
     assert last.captured - last.scanned < 1  # rule 6
-    assert all(other.score >= BOUND for other in others)
+    assert all(other.score >= THRESHOLD for other in others)

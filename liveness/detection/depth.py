@@ -3,10 +3,12 @@
 Two frames are aligned by least squares on their pixels. The model holds everything that a picture
 can do: a homography, a change of light, and a change of sharpness. It also holds one thing that
 only a head can do, and that must be needed at two scales: the nose moves against the cheeks, and
-the head against what is around it. An encoder at a low bit rate can mimic the first, but then it
-also leaves much unexplained, so the less the frames agree, the more movement is asked for.
+the head against what is around it. An encoder at a low bit rate can mimic either, but seldom in
+one direction, and it leaves much unexplained. So the less the frames and the two directions agree,
+the more movement is asked for.
 """
 
+import cmath
 import math
 from collections import deque
 from collections.abc import Callable
@@ -28,16 +30,16 @@ _SIDE = 64
 _STEPS, _SETTLED, _UNSETTLED = 8, 0.002, 0.03
 _MOST_RESIDUAL = 0.75
 """Against the face's own contrast. Beyond it, as after a blur or a jump, a fit says nothing."""
-_LEAST_TURN, _TURN_PER_RESIDUAL = 0.025, 0.08
+_LEAST_TURN, _TURN_PER_RESIDUAL = 0.02, 0.08
 """Radians."""
-_LEAST_SHIFT, _SHIFT_PER_RESIDUAL, _CLEAR_SHIFT = 0.03, 0.24, 0.17
-"""Eye distances."""
+_LEAST_SHIFT, _SHIFT_PER_RESIDUAL = 0.02, 0.15
+"""Eye distances, for a head that goes the way it turns. Otherwise up to three times as much."""
 _EDGE = 3
 """Pixels of a patch that are left out beside the picture's edge."""
 
 
 class _Fit(NamedTuple):
-    parallax: float
+    parallax: complex
     residual: float
     settled: bool
 
@@ -117,7 +119,7 @@ class _Alignment:
                 break
         left = error - change @ self._effects
         residual = math.sqrt(left**2 @ self._weights) / self._contrast
-        return _Fit(math.hypot(*amounts[8:]), residual, step < _UNSETTLED)
+        return _Fit(complex(*amounts[8:]), residual, step < _UNSETTLED)
 
 
 def _face_relief(x: Array, y: Array) -> Array:
@@ -173,14 +175,19 @@ class Depth:
         inside = np.logical_and.reduce([each.inside for each in (patches, *self._kept)])
         scene, face = _Alignment(_SCENE, patches.scene, _SCENE.weights * inside), None
         for earlier in self._kept:
-            if (shift := scene.fit(earlier.scene).parallax) > _LEAST_SHIFT:
+            if abs(shift := scene.fit(earlier.scene).parallax) > _LEAST_SHIFT:
                 face = face or _Alignment(_FACE, patches.face, _FACE.weights)
-                turn, residual, settled = face.fit(earlier.face)
-                if (
-                    settled
-                    and residual < _MOST_RESIDUAL
-                    and turn > _LEAST_TURN + _TURN_PER_RESIDUAL * residual
-                    and shift > min(_LEAST_SHIFT + _SHIFT_PER_RESIDUAL * residual, _CLEAR_SHIFT)
-                ):
+                if _is_a_heads(shift, face.fit(earlier.face)):
                     return True
         return False
+
+
+def _is_a_heads(shift: complex, face: _Fit) -> bool:
+    turn, residual, settled = face
+    if not (settled and residual < _MOST_RESIDUAL):
+        return False
+    disagreement = 2 - math.cos(cmath.phase(shift) - cmath.phase(turn))
+    return (
+        abs(turn) > _LEAST_TURN + _TURN_PER_RESIDUAL * residual
+        and abs(shift) > (_LEAST_SHIFT + _SHIFT_PER_RESIDUAL * residual) * disagreement
+    )

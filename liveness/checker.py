@@ -117,6 +117,7 @@ class Checker:
     def reset(self) -> None:
         """Forget all earlier frames, the evidence against faces too, as for another recording."""
         self._pipeline.reset()
+        self._pipeline.always_challenges = self._challenge == "always"
         # A door that relies on the challenge gets one that not even the frames' sender can foresee.
         self._rules = CameraRules(self._challenge, repeatable=self._challenge != "always")
         self._time: float | None = None

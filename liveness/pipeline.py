@@ -26,6 +26,7 @@ from liveness.model.second_opinion import SecondOpinion
 from liveness.verdict.sighting import FaceSighting, Sighting
 
 _LIGHTING_EVERY = 0.5
+_NEAR_BOUNDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Pipeline:
         confirmer = None if self._pure else model.confirmer or shipped_confirmer()
         second_opinion = SecondOpinion(opinion_path) if opinion_path else None
         self.scoring = Scoring(model, confirmer, second_opinion)
+        self.always_challenges = False
+        """Whether a face's turn is needed even when its score is clear."""
         self._run = in_background if background else at_once
         self._embed = embed or (None if background or self._pure else load_embedder())
         self.bounds = self.scoring.bounds
@@ -157,10 +160,15 @@ class Pipeline:
 
     def _sighted(self, track: Track, reason: str | None, frame: Frame, now: float) -> FaceSighting:
         face, pose = self._faces[track.number], self._view.in_region(track.pose)
+        score = self.scoring.score(face)
+        doubted = (
+            self.bounds.threshold - _NEAR_BOUNDS < score < self.bounds.live_bound + _NEAR_BOUNDS
+        )
+        track.may_be_challenged = self.always_challenges or doubted
         return FaceSighting(
             track.number,
             pose.box(frame.width, frame.height),
-            self.scoring.score(face),
+            score,
             reason,
             confirmed=now if self._pure else face.confirmation.time(clean=True),
             assessed=now if self._pure else face.confirmation.time(clean=False),

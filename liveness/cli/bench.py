@@ -24,7 +24,7 @@ PARTS = "cpu", "decoding", "daemon", "cameras"
     multiple=True,
     default=(4, 8, 12, 16),
     show_default=True,
-    type=click.IntRange(1, 16),
+    type=click.IntRange(1, 32),
     help="How many cameras to try.",
 )
 @json_option

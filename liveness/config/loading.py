@@ -29,7 +29,7 @@ from liveness.errors import LivenessError
 SYSTEM_CONFIG = Path("/etc/liveness/service.toml")
 SYSTEM_STATE = Path("/var/lib/liveness")
 MAX_CONFIG_BYTES = 256 * 1024
-MAX_CAMERAS = 16
+MAX_CAMERAS = 32
 _MAX_FILE_NAME = 242
 """Bytes: a file system's 255, less a calibration's longest suffix."""
 MODEL_FILES = ("model", "detector", "second_opinion")

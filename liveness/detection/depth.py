@@ -23,7 +23,7 @@ from liveness.detection.regions import Region
 from liveness.images import Array
 
 # Seconds.
-_TEST_EVERY, _REST = 0.09, 0.49
+_TEST_EVERY, _SHORT_REST, _REST = 0.09, 0.49, 0.99
 _KEEP_EVERY, _KEPT_FOR = 0.39, 1.65
 
 _SIDE = 64
@@ -156,7 +156,8 @@ class Depth:
         self._due = -math.inf
         self._kept: deque[_Patches] = deque()
 
-    def see(self, frame: Frame, pose: Pose, now: float) -> None:
+    def see(self, frame: Frame, pose: Pose, now: float, often: bool) -> None:
+        """Once depth is seen it rests for a second, or for half of that if `often`."""
         if now < self._due:
             return
         details = _FACE.detail(frame, pose), _SCENE.detail(frame, pose)
@@ -167,7 +168,7 @@ class Depth:
         if self._kept and self._has_moved(patches):
             # Each movement counts once, or a picture that froze just now would go on differing.
             self._kept.clear()
-            self.seen, self._due = now, now + _REST
+            self.seen, self._due = now, now + (_SHORT_REST if often else _REST)
         if not self._kept or now - self._kept[-1].time > _KEEP_EVERY:
             self._kept.append(patches)
 

@@ -26,10 +26,10 @@ _CONFIRM_DOUBTFUL_EVERY = 0.1
 _COAST = 1.0
 """How long a face is followed on its looks alone, as when it turns away."""
 _RECALL = 0.25
-_MEASURE_TURN_EVERY = 0.1 - 1e-6
+_MEASURE_TURN_EVERY, _MEASURE_SLIGHT_TURN_EVERY = 0.1 - 1e-6, 0.5
 
 # Likeness, from -1 to 1.
-_UNTURNED = 0.9
+_UNTURNED, _UNMOVED = 0.9, 0.97
 """To the face when its turn was last measured: less calls for a new measurement."""
 _STEADY = 0.85
 """To the key frame: it can still be followed."""
@@ -82,6 +82,8 @@ class Track:
         """Whether `pose` is a mere guess, until `follow` has found the face again."""
         self.changed = -math.inf
         """When it last looked so unlike itself that what was said of it before no longer counts."""
+        self.may_be_challenged = False
+        """Whether `turn` and depth have to be kept up to date, which costs time."""
         self.depth = Depth()
         self.template = self._aligned = appearance(frame, found.pose)
         self._last = self._guess = _Fit(self.pose, self.template, 1.0)
@@ -124,8 +126,9 @@ class Track:
         self._last, self.pose, self.template = fit, fit.pose, fit.template
         self._surroundings, self.strayed = around, False
         self._templates.append(_Recalled(now, fit.template))
-        self._measure_turn(frame, now)
-        self.depth.see(frame, fit.pose, now)
+        if self.may_be_challenged:
+            self._measure_turn(frame, now)
+        self.depth.see(frame, fit.pose, now, often=self.may_be_challenged)
         return self
 
     def _refine(self, fit: _Fit, detector: Detector, frame: Frame, now: float) -> _Fit:
@@ -169,7 +172,8 @@ class Track:
 
     def _measure_turn(self, frame: Frame, now: float) -> None:
         time, template = self._turn_measured
-        if now - time >= _MEASURE_TURN_EVERY and self.template.likeness(template) < _UNTURNED:
+        least = _UNMOVED if now - time >= _MEASURE_SLIGHT_TURN_EVERY else _UNTURNED
+        if now - time >= _MEASURE_TURN_EVERY and self.template.likeness(template) < least:
             self.turn, self._turn_measured = align(frame, self.pose).turn, (now, self.template)
 
     def _realign(self, old: Pose, new: Pose) -> None:

@@ -30,7 +30,7 @@ class Settings:
     scan_age: float = 0.75
     """Scans are due twice a second; this allows for the frame interval of a slow camera."""
     confirmation_age: float = 3.0
-    depth_age: float = 2.5
+    depth_age: float = 2.3
     max_evidence: float = 2.0
     max_inherited: float = 0.5
     min_lead: float = 0.06

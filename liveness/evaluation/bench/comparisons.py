@@ -31,11 +31,11 @@ def side_by_side(clips: list[Clip], files: ModelFiles, rounds: int) -> Iterator[
     yield compare("empty scene", _contenders(peers, products, [simulated("empty")]), rounds)
     person = simulated("person")
     pairs = {
-        "frame size": {"640x480": clips[0], "1920x1080": widened(clips[0])},
-        "simulated faces": {"one": person, "ten, 1280x720": crowded(person)},
+        "frame size": {"640x480": clips[:2], "1920x1080": list(map(widened, clips[:2]))},
+        "simulated faces": {"one": [person], "ten, 1280x720": [crowded(person)]},
     }
     for (title, pair), (name, pipeline) in itertools.product(pairs.items(), products.items()):
-        both = [_product(each, pipeline, [clip]) for each, clip in pair.items()]
+        both = [_product(each, pipeline, shown) for each, shown in pair.items()]
         yield compare(f"{title}, {name}", both, rounds)
 
 
@@ -43,8 +43,6 @@ def _products(files: ModelFiles) -> dict[str, Pipeline]:
     choices = {"liveness": ModelFiles(files.model)}
     if files.detector:
         choices["liveness --detector"] = ModelFiles(files.model, files.detector)
-        if files.second_opinion:
-            choices["liveness --detector --second-opinion"] = files
     return {name: Pipeline(chosen, use_fetched=False) for name, chosen in choices.items()}
 
 
@@ -76,6 +74,7 @@ def _contenders(
                 len(images),
             )
             for name, peer in peers.items()
+            if "fastest" in name
         ]
     return field + [_product(name, pipeline, clips) for name, pipeline in products.items()]
 

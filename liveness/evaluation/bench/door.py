@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import numpy as np
 from liveness.capture.recording import DEFAULT_FPS
 from liveness.checker import replay
 from liveness.evaluation.bench.cameras import LIVENESS, Door, mjpeg_server
-from liveness.evaluation.bench.clips import Clip, as_jpeg, there_and_back
+from liveness.evaluation.bench.clips import Clip, as_jpeg, simulated, there_and_back
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.verdict.policy import Decision
 from liveness.verdict.sighting import Sighting
@@ -70,7 +70,7 @@ def one_camera(clips: list[Clip], files: ModelFiles, rounds: int) -> Iterator[Fi
             for title, share in ("median", 50), ("99th percentile", 99):
                 value = float(np.percentile(delays, share))
                 yield Figure(f"decoded frame to subscriber, {title}", value, "ms")
-            yield from _memory(door.process.pid)
+            yield from _memory(door.process.pid, "daemon and worker")
             check = ["check", "--connect", door.endpoint, "--allow-recording", "--timeout", "0"]
             for command in ["--help"], check:
                 times = [_wall_seconds(command) for _ in range(rounds)]
@@ -78,24 +78,31 @@ def one_camera(clips: list[Clip], files: ModelFiles, rounds: int) -> Iterator[Fi
 
 
 def many_cameras(
-    clips: list[Clip], files: ModelFiles, rounds: int, counts: Iterable[int]
+    clips: list[Clip], files: ModelFiles, rounds: int, counts: Sequence[int]
 ) -> Iterator[Figure]:
-    """Try more and more cameras, until one of them falls behind."""
+    """Try more and more cameras until one falls behind: all with a visitor, then only two."""
     seconds = 2 * rounds
-    with mjpeg_server([as_jpeg(image) for image in there_and_back(clips)]) as address:
-        for count in counts:
-            with Door([address] * count, files) as door:
-                door.await_every_camera()
-                for _ in door.judged(_SETTLING):
-                    pass
-                scored = Counter(verdict["camera"] for verdict in door.judged(seconds))
-            rate = min(scored[str(number)] for number in range(count)) / seconds
-            yield Figure(f"{count} MJPEG cameras, the slowest", rate, "scored frames a second")
-            if rate < _KEEPING_UP * DEFAULT_FPS:
-                return
+    with (
+        mjpeg_server([as_jpeg(image) for image in there_and_back(clips)]) as visited,
+        mjpeg_server([as_jpeg(frame.image) for frame in simulated("empty")]) as empty,
+    ):
+        for who, most in ("all", max(counts)), ("two", 2):
+            for count in counts:
+                with Door(([visited] * most + [empty] * count)[:count], files) as door:
+                    door.await_every_camera()
+                    for _ in door.judged(_SETTLING):
+                        pass
+                    scored = Counter(verdict["camera"] for verdict in door.judged(seconds))
+                    title = f"{count} MJPEG cameras, {who} with a visitor"
+                    memory = list(_memory(door.process.pid, title))
+                rate = min(scored[str(number)] for number in range(count)) / seconds
+                yield Figure(f"{title}, the slowest", rate, "scored frames a second")
+                yield from memory
+                if rate < _KEEPING_UP * DEFAULT_FPS:
+                    break
 
 
-def _memory(pid: int) -> Iterator[Figure]:
+def _memory(pid: int, title: str) -> Iterator[Figure]:
     try:
         import psutil
     except ImportError:
@@ -104,9 +111,10 @@ def _memory(pid: int) -> Iterator[Figure]:
     if sys.platform == "linux":
         family = psutil.Process(pid), *psutil.Process(pid).children(recursive=True)
         memory = [process.memory_full_info() for process in family]
-        yield Figure("daemon and worker, PSS", sum(each.pss for each in memory) / 1e6, "MB")
         # This process maps the same libraries, which lowers the daemon's share of them.
-        yield Figure("daemon and worker, RSS", sum(each.rss for each in memory) / 1e6, "MB")
+        yield Figure(f"{title}, PSS", sum(each.pss for each in memory) / 1e6, "MB")
+        if len(family) == 2:
+            yield Figure(f"{title}, RSS", sum(each.rss for each in memory) / 1e6, "MB")
 
 
 def _wall_seconds(arguments: list[str]) -> float:

@@ -1,6 +1,7 @@
 """The tuned peer: YuNet-s at 160x120, then MiniFASNetV2 on the best face, on each runtime."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,14 +18,14 @@ _WIDTH, _HEIGHT, _PADDED_HEIGHT = 160, 120, 128
 _MIN_SCORE = 0.5
 
 
-def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
+def _openvino(path: Path, shape: tuple[int, ...], **settings: str) -> Network:
     import openvino
 
     core = openvino.Core()
     model = core.read_model(str(path))
     model.reshape(list(shape))
     compiled = core.compile_model(
-        model, "CPU", {"INFERENCE_NUM_THREADS": 1, "PERFORMANCE_HINT": "LATENCY"}
+        model, "CPU", {"INFERENCE_NUM_THREADS": 1, "PERFORMANCE_HINT": "LATENCY", **settings}
     )
     request = compiled.create_infer_request()
     feed = request.get_input_tensor().data
@@ -41,10 +42,11 @@ def _openvino(path: Path, shape: tuple[int, ...]) -> Network:
 
 
 RUNTIMES: dict[str, Loader] = {
-    "openvino": _openvino,
+    "openvino, float32": partial(_openvino, INFERENCE_PRECISION_HINT="f32"),
+    "openvino, fastest": _openvino,  # bfloat16, where the CPU has it
     "onnxruntime": lambda path, _: on_onnxruntime(path),
 }
-"""The fastest first, because speeds are given against the first contender."""
+"""Speeds are given against the first."""
 
 
 class Peer:

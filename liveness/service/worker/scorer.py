@@ -100,6 +100,7 @@ class Scorer:
             region=camera.region,
             ignore=camera.ignore,
         )
+        pipeline.always_challenges = camera.challenge == "always"
         self._drift = DriftWatch(pipeline.model)
         known = Setup(
             pipeline.kind, pipeline.description, model, self.setup.granted, self.setup.size

@@ -144,7 +144,7 @@ def test_more_faces_than_the_limit_is_undecided(pipeline, head):
 @pytest.mark.parametrize(
     ("reason", "spoil"),
     [
-        ("too_dark", lambda image: image // 10),
+        ("too_dark", lambda image: image // 5),
         ("too_bright", lambda image: cv2.convertScaleAbs(image, alpha=3.5)),
         ("blurred", lambda image: cv2.GaussianBlur(image, (0, 0), 8)),
         ("too_small", lambda image: cv2.resize(image, (200, 150), interpolation=cv2.INTER_AREA)),

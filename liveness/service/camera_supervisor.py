@@ -246,7 +246,8 @@ class CameraSupervisor:
 def _for_worker(camera: CameraConfig) -> CameraConfig:
     """Leave out what makes no difference to a worker: 0 and "/dev/video0" are one source."""
     source = camera.label if camera.kind == "device" else camera.source
-    return replace(camera, source=source)
+    challenge = "always" if camera.challenge == "always" else "off"
+    return replace(camera, challenge=challenge, source=source)
 
 
 def _contents(camera: CameraConfig) -> list[object]:

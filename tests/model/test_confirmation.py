@@ -90,7 +90,7 @@ def test_with_a_network_that_takes_a_second_each_camera_lets_its_person_in(scene
 
 def test_an_answer_on_a_poor_frame_never_confirms(scene_model, person):
     pipeline = Pipeline(ModelFiles(scene_model))
-    (face,) = pipeline.see(person[0] // 10, 0).faces
+    (face,) = pipeline.see(person[0] // 5, 0).faces
     assert (face.gate, face.assessed) == ("too_dark", 0) and face.confirmed < 0
 
 

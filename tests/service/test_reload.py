@@ -91,7 +91,7 @@ def test_a_camera_that_did_not_change_is_left_alone(door, scene_model):
     before, since = daemon.camera(), time.time()
     shutil.copy(scene_model, model)  # as a deployment does, with the same bytes
     other = camera_table(EMPTY, "back", model=model, fps=5, size=[320, 240])
-    for text in (other + table, table + 'challenge = "always"\n', table):
+    for text in (other + table, table + 'challenge = "off"\n', table):
         daemon.write_config(text)
         assert daemon.control.reload() == ""
     listener.wait_for(camera="door")

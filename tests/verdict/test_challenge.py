@@ -111,7 +111,10 @@ def test_a_spoof_is_never_challenged_and_voids_a_pass(mode, score):
         pytest.param(lambda score: [face(score, confirmed=-math.inf)], id="no network"),
         pytest.param(lambda score: [face(score, track=2)], id="rule 5"),
         pytest.param(lambda score: [face(score), face(PHOTO, 2)], id="rule 6"),
-        pytest.param(lambda score: [face(score), face(DOUBTFUL, 2)], id="a doubtful bystander"),
+        pytest.param(
+            lambda score: [face(score), face(DOUBTFUL, 2, depth_seen=-math.inf)],
+            id="a doubtful bystander",
+        ),
     ],
 )
 def test_a_pass_overrides_no_other_rule(mode, score, broken):

@@ -20,11 +20,12 @@ GONE = 1.5
 """Without a face, after which the visitor has gone."""
 _WAIT = 1.0
 """For the embedding of a good frame of a new track."""
-_AT_ONCE = 0.25
-"""A face that is found again so soon can hardly be somebody else's."""
+_GLIMPSE = 0.2
+"""A face that is gone so soon was a poor first sight of the next one, not a visitor of its own."""
 
-# The least cosine between a new track's embedding and the nearest of the visit's.
-_SAME_AT_ONCE, _SAME_LATER = 0.3, 0.5
+_LEAST_LIKENESS = (0.25, 0.3), (0.75, 0.5), (math.inf, 0.7)
+"""After up to so many seconds without a face, the least cosine that makes it the same person's.
+The less time there was to change places, the more a face may differ."""
 _EMBEDDINGS_KEPT = 24
 _MIN_SPOOF_FRAMES = 3
 
@@ -142,8 +143,10 @@ class Visits:
         stay, began = self._stay, self._unplaced[0][0].captured
         decision, face = self._unplaced[-1]
         embedding = self._embeddings[face.track]
+        if stay and stay.seen - stay.began < _GLIMPSE:
+            stay.embeddings.clear()
         if stay and stay.embeddings:
-            least = _SAME_AT_ONCE if began - stay.seen <= _AT_ONCE else _SAME_LATER
+            least = next(cosine for gap, cosine in _LEAST_LIKENESS if began - stay.seen <= gap)
             other = bool(embedding) and likeness(embedding, stay.embeddings) < least
             # A poor frame of the same person can look like somebody else.
             unclear = not embedding or (other and face.confirmed == -math.inf)

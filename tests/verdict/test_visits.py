@@ -52,6 +52,22 @@ def test_two_people_are_two_visits_however_soon_the_second_comes(pause):
         assert {d.visit for d in decisions if d.state == "live"} == {visit.visit}
 
 
+def test_a_glimpse_is_no_visit_of_its_own():
+    camera = Camera()
+    camera.show(0.1, bob())
+    camera.show(1, ada())
+    assert outcomes(camera) == [("live", "passed")]
+
+
+@pytest.mark.parametrize(("pause", "visits"), [(0, 1), (1, 2)])
+def test_a_face_that_looks_rather_different_is_new_if_there_was_time_to_swap(pause, visits):
+    camera = Camera()
+    camera.show(1, ada())
+    camera.show(pause)
+    camera.show(1, ada(2, embedding=array("f", [6, 8, 1]).tobytes()))
+    assert len(camera.visits()) == visits
+
+
 def test_somebody_who_leaves_and_returns_is_a_new_visit():
     camera = Camera()
     for track in (1, 2):

@@ -20,7 +20,7 @@ def trusted(capture: Capture, timeout: float) -> Iterator[dict[str, str]]:
 
     FFmpeg knows no fingerprints, does not say why it refuses, and may not find the system's CAs.
     """
-    parts = urlsplit(capture.url)
+    parts = urlsplit(str(capture.source))
     address = parts.hostname or "", parts.port or _PORTS[parts.scheme]
     try:
         certificate, name = _checked(capture, address, timeout)

@@ -166,7 +166,7 @@ def _under(reads: list[Read], pace: float) -> _Line:
 def _steady(reads: list[Read], until: float) -> _Line | None:
     """Measure the pace up to the time `until`, and return its line if all the reads keep to it."""
     measured = [read for read in reads if read.arrived <= until]
-    if len(measured) < 4 or sum(read.waited for read in reads) < len(reads) / 3:
+    if len(measured) < 4 or sum(read.waited for read in reads) < len(reads) / 10:
         return None
     pairs = zip(measured, measured[len(measured) // 2 :], strict=False)
     pace = statistics.median((b.arrived - a.arrived) / (b.stamp - a.stamp) for a, b in pairs)

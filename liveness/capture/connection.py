@@ -13,6 +13,7 @@ from av.container import InputContainer
 
 from liveness.capture.certificates import trusted
 from liveness.config.source import CameraError, Capture
+from liveness.errors import LivenessError
 
 TIMEOUT = 15.0
 """Seconds for each answer. Once frames have come, a clock of our own notices a stall sooner."""
@@ -26,13 +27,17 @@ warnings.filterwarnings("ignore", category=errors.UnusedOptionWarning)
 @contextmanager
 def connected(capture: Capture) -> Iterator[InputContainer]:
     """Log in once, and yield a stream that has video. No error quotes the address."""
-    options = _defaults(capture.url) | (own := _operators_options(capture))
+    try:
+        url = capture.url()
+    except LivenessError as error:
+        raise CameraError("unusable", f"{capture.label}: {error}") from None
+    options = _defaults(url) | (own := _operators_options(capture))
     with ExitStack() as stack:
-        if capture.url.startswith(("rtsps:", "https:")) and not _verifies_otherwise(own):
+        if url.startswith(("rtsps:", "https:")) and not _verifies_otherwise(own):
             options |= stack.enter_context(trusted(capture, TIMEOUT))
         try:
             # PyAV's own timeout would take the GIL for every few bytes that FFmpeg reads.
-            container = stack.enter_context(av.open(capture.url, "r", container_options=options))
+            container = stack.enter_context(av.open(url, "r", container_options=options))
         except av.FFmpegError as error:
             raise _explained(capture.label, error) from None
         if not any(stream.codec_context for stream in container.streams.video):

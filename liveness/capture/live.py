@@ -82,6 +82,7 @@ class LiveFeed:
         self._asking = self._closing = False
         self._deadline, self._trouble = time.monotonic() + OPENING, SILENT
         self._behind_until = self._first_deadline = -math.inf
+        self._damaged_since = math.inf
         self._thread = threading.Thread(None, self._run, __name__, (connect,), daemon=True)
         self._thread.start()
 
@@ -111,8 +112,13 @@ class LiveFeed:
         if now - captured > MAX_AGE:
             self._behind_until = now + BEHIND_FOR
             return None
-        image = picture()
-        return None if image is None else CapturedFrame(image, captured)
+        if (image := picture()) is not None:
+            self._damaged_since = math.inf
+            return CapturedFrame(image, captured)
+        self._damaged_since = min(self._damaged_since, now)
+        if now - self._damaged_since > STALL:
+            raise self._undecodable()
+        return None
 
     def close(self) -> None:
         self._closing = True
@@ -120,6 +126,9 @@ class LiveFeed:
         readers = sum(thread.name == __name__ for thread in threading.enumerate())
         if (self._thread.is_alive() and self._exclusive) or readers > MAX_ABANDONED:
             raise HungDriver("no_frames", f"{self._label}: the driver hangs")
+
+    def _undecodable(self) -> CameraError:
+        return CameraError("unusable", f"{self._label}: the video cannot be decoded")
 
     def _check_deadline(self, now: float, overslept: float) -> None:
         if overslept > STARVED:
@@ -143,7 +152,7 @@ class LiveFeed:
         except OSError as error:
             failure = CameraError("unusable", f"{self._label}: {error.strerror}")
         except (cv2.error, MemoryError):
-            failure = CameraError("unusable", f"{self._label}: the video cannot be decoded")
+            failure = self._undecodable()
         with self._changed:
             self._failure = failure
             self._changed.notify()

@@ -40,6 +40,7 @@ _DRIVE = re.compile(r"[A-Za-z]:([\\\t\n\r\f\b]|/(?!/))")
 _ONLY_FOR = {
     "format": ("device",),
     "size": ("device", "simulated"),
+    "password_file": ("stream",),
     "certificate": ("stream",),
     "ffmpeg_options": ("stream",),
     "fps": ("device", "recording", "simulated"),

@@ -5,16 +5,18 @@ Nothing here loads NumPy or OpenCV, so the supervisor and the config can use it.
 
 import re
 from typing import Annotated, Literal
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 import msgspec
 
 from liveness.client.protocol import Origin
+from liveness.config.secrets import read_secret
 from liveness.errors import LivenessError
 
 Kind = Literal["device", "stream", "recording", "simulated"]
 SIMULATED = "simulated:"
 SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "tcp", "udp")
+PASSWORD, PASSWORD_VARIABLE = "{password}", "LIVENESS_CAMERA_PASSWORD"
 MAX_FRAME_PIXELS = 20_000_000
 """The largest frame that the daemon takes: above 4K video and 16-megapixel cameras."""
 FINGERPRINT = r"(?i)\A(sha256:)?([0-9a-f]{2}:?){32}\Z"
@@ -50,6 +52,7 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     region: tuple[Offset, Offset, Side, Side] | None = None
     loop: bool = False
     realtime: bool = True
+    password_file: str | None = None
     certificate: Annotated[str, msgspec.Meta(pattern=FINGERPRINT)] | None = None
     ffmpeg_options: dict[str, str | bool | int | float] | None = None
 
@@ -62,10 +65,17 @@ class Capture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         kind = self.kind
         return kind if kind == "recording" or kind == "simulated" else "camera"
 
-    @property
     def url(self) -> str:
-        """A stream's address as FFmpeg wants it, password included."""
+        """Return a stream's address as FFmpeg wants it, password included."""
         scheme, _, rest = str(self.source).partition("://")
+        if PASSWORD in rest:
+            password = read_secret(self.password_file, PASSWORD_VARIABLE)
+            if password is None:
+                mend = f"set password_file or {PASSWORD_VARIABLE}"
+                raise LivenessError(f"`source` holds {PASSWORD}; {mend}")
+            rest = rest.replace(PASSWORD, quote(password, safe=""))
+        elif self.password_file:
+            raise LivenessError(f"password_file is set; write {PASSWORD} in `source` for it")
         return f"{scheme.lower()}://{rest}"
 
     @property

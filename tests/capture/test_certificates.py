@@ -11,6 +11,7 @@ from liveness.capture import certificates
 from liveness.capture.camera import Camera
 from liveness.config.source import Capture
 
+from support.network import WebServer, page
 from support.stream import MjpegCamera, RtspCamera, clock_picture, failure_of, frames_for
 
 pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
@@ -94,6 +95,15 @@ def test_a_certificate_from_a_trusted_authority_must_name_the_host(tmp_path, mon
         assert opens(source=stream.url)
     with MjpegCamera(clock_picture, tls=wrong) as stream:
         assert "mismatch" in str(failure_of(Capture(source=stream.url)))
+
+
+def test_a_redirect_does_not_get_round_the_check(tmp_path):
+    with (
+        MjpegCamera(clock_picture, tls=issue(tmp_path, "camera", "IP:127.0.0.1")) as stream,
+        WebServer(page(302, headers=f"Location: {stream.url}\r\n")) as plain,
+    ):
+        assert failure_of(Capture(source=plain.address)).reason == "unreachable"
+    assert (len(plain.requests), stream.requests) == (1, [])
 
 
 def test_a_port_without_tls_is_unreachable():

@@ -1,5 +1,6 @@
 """Real streams on loopback: their formats, their pace, their backlogs and their refusals."""
 
+import base64
 import signal
 import socket
 import subprocess
@@ -15,9 +16,9 @@ import pytest
 from liveness.capture.camera import Camera
 from liveness.capture.connection import OPTIONS_VARIABLE
 from liveness.capture.decoder import Decoder
-from liveness.config.source import CameraError, Capture
+from liveness.config.source import PASSWORD_VARIABLE, CameraError, Capture
 
-from support.daemon import PATIENCE, free_port
+from support.daemon import PATIENCE, free_port, wait_until
 from support.network import Link, WebServer, page
 from support.stream import (
     PASSWORD,
@@ -202,6 +203,19 @@ def test_bare_h264_is_joined_midway_over_udp_on_loopback_alone(tmp_path):
     assert [each.laddr.ip for each in ours if each.laddr.port == port] == ["127.0.0.1"]
 
 
+@pytest.mark.parametrize(
+    ("form", "address"),
+    [("h264", "tcp://127.0.0.1:{}"), ("flv", "rtmp://127.0.0.1:{}/live/door")],
+)
+def test_tcp_and_rtmp_are_read(tmp_path, form, address):
+    url = address.format(port := free_port())
+    clip = pattern_video(tmp_path / "clip.mp4", "-g 10 -bf 0")
+    with running(ffmpeg("-re -stream_loop -1 -i", clip, f"-c copy -f {form} -listen 1", url)) as up:
+        sockets = psutil.Process(up.pid).net_connections
+        wait_until(lambda: port in [each.laddr.port for each in sockets()])
+        assert first_frame(source=url)[1] == "H264 320x240"
+
+
 def test_a_camera_that_is_slow_to_answer_is_waited_for(rtsp):
     with Link(rtsp.url, first_answer=6) as link:
         assert first_frame(source=link.url)[1] == "H264 320x128"
@@ -233,6 +247,25 @@ def test_a_refusal_over_http_is_a_refused_login(status):
     assert sum("Authorization" in headers for headers in server.requests) <= 1
 
 
+def test_a_password_comes_from_a_file_or_the_environment(rtsp, tmp_path, monkeypatch):
+    source, file = rtsp.url.replace(PASSWORD, "{password}"), tmp_path / "password"
+    assert "set password_file" in str(failure_of(Capture(source=source)))
+    assert "cannot be read" in str(failure_of(Capture(source=source, password_file=str(file))))
+    file.write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
+    assert "write {password}" in str(failure_of(Capture(source=rtsp.url, password_file=str(file))))
+    assert first_frame(source=source, password_file=str(file))[1] == "H264 320x128"
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+    assert first_frame(source=source)[1] == "H264 320x128"
+
+
+def test_any_character_of_a_password_reaches_the_camera(monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, password := "2024/#?@%41 +:é")
+    with WebServer(page(401, headers='WWW-Authenticate: Basic realm="camera"\r\n')) as server:
+        failure_of(Capture(source=server.address.replace("//", "//admin:{password}@")))
+    sent = server.requests[-1]["Authorization"].removeprefix("Basic ")
+    assert base64.b64decode(sent).decode() == f"admin:{password}"
+
+
 @pytest.mark.parametrize("path", ["snapshot.jpg", "cgi-bin/snapshot.cgi?channel=1"])
 def test_a_snapshot_address_says_that_a_stream_is_needed(path):
     jpeg = cv2.imencode(".jpg", textured_clock(1))[1].tobytes()
@@ -251,6 +284,12 @@ def test_a_file_on_a_web_server_is_never_taken_for_a_camera(tmp_path):
     clip = pattern_video(tmp_path / "clip.ts", seconds=20)
     with WebServer(page(200, "video/mp2t", clip.read_bytes())) as server:
         assert failure_of(Capture(source=server.address)).reason == "disconnected"
+
+
+def test_a_stream_of_damaged_pictures_is_given_up(monkeypatch):
+    monkeypatch.setattr("liveness.capture.live.STALL", 1)
+    with MjpegCamera(lambda _: b"\xff\xd8\xff\xe0" + bytes(3000)) as stream:
+        assert "cannot be decoded" in str(failure_of(Capture(source=stream.url)))
 
 
 def test_frames_over_the_limit_are_refused(rtsp, monkeypatch):

@@ -6,7 +6,7 @@ import os
 import time
 from pathlib import Path
 
-from liveness.config.camera import CameraConfig
+from liveness.config.camera import CameraConfig, fingerprint
 from liveness.config.loading import file_name
 from liveness.service.audit.records import EventKind, EventRecord, moment
 from liveness.service.worker.messages import Setup
@@ -89,7 +89,7 @@ class CameraEvents:
         if setup.drift and not old.drift:
             log.warning("%s: the picture has drifted; run `liveness calibrate` again", name)
             self._record("calibration", "drifted")
-        self._follow_calibration(camera, setup, had=old.calibrated)
+        self._follow_calibration(camera, setup, had=old.model == camera.calibration)
 
     def forget_calibration(self) -> bool:
         """Stop expecting a calibration that has gone. Returns whether one had."""
@@ -100,12 +100,12 @@ class CameraEvents:
         return warned
 
     def _follow_calibration(self, camera: CameraConfig, setup: Setup, had: bool) -> None:
-        if setup.calibrated or setup.model == camera.calibration:
+        if setup.model == camera.calibration:
             self.warning = ""
             with contextlib.suppress(OSError):  # `had` still covers this run
                 self._mark.parent.mkdir(exist_ok=True)
                 self._mark.touch()
-        elif setup.fault == "calibration_unreadable":
+        elif fingerprint(camera.calibration) is not None:  # it is there, but cannot be read
             self.warning = ""
         elif not self.warning and (had or os.path.exists(self._mark)):  # noqa: PTH110 - never raises
             self.warning = (

@@ -137,6 +137,8 @@ def test_a_deleted_calibration_is_missed_until_a_reload_accepts_that(scene_model
             "applied",
             "missing",
         ]
+        base, own, again = (record["model_id"] for record in daemon.trail("model"))
+        assert base == again != own
 
         daemon.stop()
         assert "door.npz has gone" in daemon.start().camera().warning

@@ -36,6 +36,7 @@ def test_each_visit_is_one_record_and_one_message(scene_model):
     assert {message["visit"] for message in listener.matching(state="live")} == {person["visit"]}
     kinds = [record["kind"] for record in records]
     assert kinds[:2] + kinds[-3:] == ["start", "model", "outage", "recovery", "stop"]
+    assert person["model_id"] and person["model_id"] == records[1]["model_id"]
     assert 1 <= records[-2]["duration"] < 10
     assert not files and person["snapshot"] is None
 

@@ -150,7 +150,7 @@ def test_a_calibration_is_followed_without_a_restart(door, scene_model):
 
 
 @pytest.mark.parametrize(
-    "change", [{"camera": "gate"}, {"rotation": 90}, {"pipeline": "other"}, None]
+    "change", [{"camera": "gate"}, {"rotation": 90}, {"pipeline": "yunet"}, None]
 )
 def test_every_part_of_the_binding_counts(door, scene_model, tmp_path, change):
     path, kind = tmp_path / "door.npz", door[0].camera().pipeline

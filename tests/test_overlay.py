@@ -108,8 +108,9 @@ def test_every_reason_in_the_source_has_words():
         r"CameraError\(|Down\(|\bfault=|refused\(|refusal (?:=|or)|Reading\(None,|_trouble = \("
     )
     code = re.compile(rf'(?:"(?:{states})",|{givers})\s*"([a-z_]+)"')
-    # In model/, "live" names an array.
-    sources = (p for p in Path(liveness.__file__).parent.rglob("*.py") if p.parent.name != "model")
+    # Elsewhere, "live" may name an array, a label or a column.
+    packages = ("capture", "client", "mqtt", "service", "verdict")
+    sources = (p for name in packages for p in Path(liveness.__path__[0], name).rglob("*.py"))
     found = {reason for path in sources for reason in code.findall(path.read_text("utf-8"))}
     assert {"low_score", "busy"} <= found
     assert found - {*STATES, *get_args(Outcome), *REASONS} == set()

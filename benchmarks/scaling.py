@@ -19,6 +19,7 @@ from view_latency import ask_like_the_page, daemon
 
 from liveness.evaluation.bench.cameras import LIVENESS
 from liveness.evaluation.bench.clips import FRAMES, as_jpeg, crowded, simulated, there_and_back
+from liveness.model.network_store import alone_in
 
 TAKE = 30
 SECONDS = 6
@@ -52,7 +53,7 @@ class Stock:
 def whole_process(*arguments: object) -> str:
     """Return the CPU time, and the most resident memory in a look every 20 ms."""
     with tempfile.TemporaryDirectory() as home:
-        folders = dict.fromkeys(("LIVENESS_CACHE", "XDG_DATA_HOME", "XDG_STATE_HOME"), home)
+        folders = dict.fromkeys(("LIVENESS_CACHE", "XDG_STATE_HOME"), home) | alone_in(Path(home))
         command = [*LIVENESS, *map(str, arguments)]
         with Path(home, "log").open("w+") as log:
             process = subprocess.Popen(
@@ -102,16 +103,14 @@ def main() -> None:
             out = stock.root / f"door{times}.npz"
             return whole_process("calibrate", "--live", *live, "--attack", *attacks, "--out", out)
 
-        long = {n: stock.take(f"long{n}", "live", 300 * n) for n in (1, 10)}
-        faces = {1: long[1], 10: stock.take("ten", "crowd", 300)}
         data = {n: stock.recordings(3 * n) for n in (1, 10)}
-        fit = "--jobs", 1, "--out", stock.root / "model.npz"
-        for command in "score", "replay":
-            row(
-                f"`{command}`, 300 frames", lambda n, c=command: whole_process(c, long[n], "--json")
-            )
-            row(f"`{command}`, one face", lambda n, c=command: whole_process(c, faces[n], "--json"))
-        row("`train`, 3 cameras, 180 frames", lambda n: whole_process("train", data[n], *fit))
+        fit = "--jobs", 1, "--frames", 4, "--out", stock.root / "model.npz"
+        for command, frames in ("score", 15), ("replay", 300):
+            long = {n: stock.take(f"{command}{n}", "live", frames * n) for n in (1, 10)}
+            faces = {1: long[1], 10: stock.take(f"{command} ten", "crowd", frames)}
+            for title, takes in (f"{frames} frames", long), ("one face", faces):
+                row(f"`{command}`, {title}", lambda n, c=command, t=takes: whole_process(c, t[n]))
+        row("`train`, 3 cameras", lambda n: whole_process("train", data[n], *fit))
         row("`evaluate`, the same", lambda n: whole_process("evaluate", data[n], "--jobs", 1))
         row("`calibrate`, 4 takes, 120 frames", calibration)
         running = {size: while_running(stock, *size) for size in ((1, 1), (10, 1), (1, 10))}

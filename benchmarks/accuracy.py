@@ -29,7 +29,7 @@ PERSISTENCE_SECONDS, ABSENCE_SECONDS = 60, 0.5
 STREAMS = {"5 fps": at_five_fps, "H.264": doorbell}
 LIVE_CHANGES = "privacy masks", "blurred", "9:16", "face mask"
 ATTACK_CHANGES = "9:16", "1.8 faces square", "1.8 faces wide"
-_finder = cache(lambda: Pipeline(use_fetched=False, background=True))
+finder = cache(lambda: Pipeline(use_fetched=False, background=True))
 """It has no network, and only finds faces."""
 
 
@@ -78,7 +78,7 @@ def pieces(take: Take, change: str, seconds: float) -> Iterator[list[RecordedFra
         if take.length() / take.fps - number * seconds + 1e-6 >= SHORTEST_ATTEMPT * seconds / 2:
             piece = list(piece)
             yield (
-                piece if change in ("as recorded", *STREAMS) else changed(piece, change, _finder())
+                piece if change in ("as recorded", *STREAMS) else changed(piece, change, finder())
             )
 
 

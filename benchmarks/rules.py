@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from accuracy import pieces
+from accuracy import finder, pieces
 from footage import encoded, still
 from left_out import Catalogue, run_parts
 
@@ -76,9 +76,8 @@ def freezes(catalogue: Catalogue) -> None:
 
 
 def depth_alone(catalogue: Catalogue, take: Take) -> list[bool]:
-    pipeline = Pipeline(use_fetched=False, background=True)
     return [
-        any(f.depth_seen > -np.inf for _, seen, _ in replay(pipeline, piece) for f in seen.faces)
+        any(f.depth_seen > -np.inf for _, seen, _ in replay(finder(), piece) for f in seen.faces)
         for piece in pieces(take, "as recorded", 2.0)
     ]
 
@@ -103,6 +102,8 @@ def beside(catalogue: Catalogue, take: Take, seed: int, photo: bool) -> tuple[in
         return None
     pose = Pose.of_landmarks([complex(*point) for point in face.points])
     picture, placed = printed_portrait(piece[0].image, pose, rng)
+    if photo and not [f for f in see_alone(finder(), picture).faces if not f.gate]:
+        return None  # no recogniser could use it
     zoom = wanted / face.box[2] * (pose.size / placed.size if photo else 1)
 
     def composed(frame: RecordedFrame) -> RecordedFrame:

@@ -33,7 +33,7 @@ _MOST_RESIDUAL = 0.75
 _LEAST_TURN, _TURN_PER_RESIDUAL = 0.02, 0.08
 """Radians."""
 _LEAST_SHIFT, _SHIFT_PER_RESIDUAL = 0.02, 0.15
-"""Eye distances, for a head that goes the way it turns. Otherwise up to three times as much."""
+"""Eye distances, for a head that goes the way it turns and stays as sharp. Otherwise more."""
 _EDGE = 3
 """Pixels of a patch that are left out beside the picture's edge."""
 
@@ -41,6 +41,8 @@ _EDGE = 3
 class _Fit(NamedTuple):
     parallax: complex
     residual: float
+    blur: float
+    """How much softer the earlier patch is, or how much of its detail is lost."""
     settled: bool
 
 
@@ -119,7 +121,7 @@ class _Alignment:
                 break
         left = error - change @ self._effects
         residual = math.sqrt(left**2 @ self._weights) / self._contrast
-        return _Fit(complex(*amounts[8:]), residual, step < _UNSETTLED)
+        return _Fit(complex(*amounts[8:]), residual, float(change[14]), step < _UNSETTLED)
 
 
 def _face_relief(x: Array, y: Array) -> Array:
@@ -184,10 +186,10 @@ class Depth:
 
 
 def _is_a_heads(shift: complex, face: _Fit) -> bool:
-    turn, residual, settled = face
+    turn, residual, blur, settled = face
     if not (settled and residual < _MOST_RESIDUAL):
         return False
-    disagreement = 2 - math.cos(cmath.phase(shift) - cmath.phase(turn))
+    disagreement = (2 - math.cos(cmath.phase(shift) - cmath.phase(turn))) * (1 + max(blur, 0))
     return (
         abs(turn) > _LEAST_TURN + _TURN_PER_RESIDUAL * residual
         and abs(shift) > (_LEAST_SHIFT + _SHIFT_PER_RESIDUAL * residual) * disagreement

@@ -40,6 +40,8 @@ class Settings:
     """How long the evidence against a face outlives its track."""
     company: float = 0.75
     """How long a second face that may be a picture still counts after the detector loses it."""
+    clear_bystander: float = 0.65
+    """How far above the live bound a second face must score if it has shown no depth."""
     bystander_evidence: float = 0.15
     """A second face with more against it counts as a picture, whatever it scores now."""
 
@@ -139,7 +141,8 @@ class Policy:
     def _is_person(self, face: FaceSighting, sighting: Sighting) -> bool:
         """Whether a second face is no picture. It may be too poor to open the door itself."""
         limits, track = self._settings, self._tracks.get(face.track)
-        bound = sighting.live_bound if face.depth_seen == -math.inf else sighting.threshold
+        flat = face.depth_seen == -math.inf
+        bound = sighting.live_bound + limits.clear_bystander if flat else sighting.threshold
         fresh = sighting.captured - face.assessed <= limits.confirmation_age
         failed = track is not None and track.own_evidence > limits.bystander_evidence
         return fresh and face.score >= bound and face.gate != "moving" and not failed

@@ -190,6 +190,7 @@ def test_rule_6_no_live_before_the_frame_is_scanned_or_when_scans_stop():
         face(PHOTO, 2),
         face(DOUBTFUL, 2, depth_seen=NEVER),
         face(PHOTO, 2, "too_small"),
+        face(BOUND + 0.3, 2, "too_small", depth_seen=NEVER),
         face(PERSON, 2, "too_small", assessed=NEVER),
     ],
 )

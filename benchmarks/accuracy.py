@@ -6,20 +6,19 @@ python benchmarks/accuracy.py CATALOGUE RATES.tsv MODELS [--only PART]
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from footage import at_five_fps, changed, doorbell
-from left_out import BENCH, Catalogue, fit_left_out, run_parts
+from left_out import BENCH, Catalogue, finder, fit_left_out, run_parts
 from msgspec.structs import replace
 
 from liveness.capture.recording import RecordedFrame, read_image
 from liveness.checker import replay, see_alone
 from liveness.evaluation.bench.door import seconds_to_live
 from liveness.evaluation.recordings import ATTEMPT_SECONDS, SHORTEST_ATTEMPT
-from liveness.pipeline import Pipeline
 from liveness.training.jobs import in_parallel
 from liveness.training.takes import Take
 from liveness.verdict.camera import CameraRules
@@ -29,8 +28,6 @@ PERSISTENCE_SECONDS, ABSENCE_SECONDS = 60, 0.5
 STREAMS = {"5 fps": at_five_fps, "H.264": doorbell}
 LIVE_CHANGES = "privacy masks", "blurred", "9:16", "face mask"
 ATTACK_CHANGES = "9:16", "1.8 faces square", "1.8 faces wide"
-finder = cache(lambda: Pipeline(use_fetched=False, background=True))
-"""It has no network, and only finds faces."""
 
 
 def judge_frames(catalogue: Catalogue, take: Take, paths: list[Path]) -> list[tuple[bool, float]]:

@@ -69,6 +69,12 @@ def _pipeline(model: Path) -> Pipeline:
     return Pipeline(ModelFiles(model), use_fetched=False, embed=embed_cached)
 
 
+@cache
+def finder() -> Pipeline:
+    """Return a pipeline that has no network, and only finds faces."""
+    return Pipeline(use_fetched=False, background=True)
+
+
 def fit_left_out(catalogue: Catalogue) -> None:
     """Write a model for each camera. Projections, SVMs and bounds are fitted without its fold."""
     # Frame rates play no part in training, and without them the cache is `liveness train`'s.

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from accuracy import finder, pieces
+from accuracy import pieces
 from footage import encoded, still
-from left_out import Catalogue, run_parts
+from left_out import Catalogue, finder, run_parts
 
 from liveness.capture.recording import RecordedFrame, read_image
 from liveness.checker import replay, see_alone

@@ -97,6 +97,15 @@ def test_a_certificate_from_a_trusted_authority_must_name_the_host(tmp_path, mon
         assert "mismatch" in str(failure_of(Capture(source=stream.url)))
 
 
+def test_an_expired_certificate_is_refused_even_if_it_is_named(tmp_path):
+    fresh, key = issue(tmp_path, "camera")
+    tls = tmp_path / "expired.crt", key
+    openssl("x509 -days -1 -in", fresh, "-key", key, "-out", tls[0])
+    with MjpegCamera(clock_picture, tls=tls) as stream:
+        error = failure_of(Capture(source=stream.url, certificate=fingerprint(tls)))
+    assert (error.reason, "has expired" in str(error)) == ("untrusted_certificate", True)
+
+
 def test_a_redirect_does_not_get_round_the_check(tmp_path):
     with (
         MjpegCamera(clock_picture, tls=issue(tmp_path, "camera", "IP:127.0.0.1")) as stream,

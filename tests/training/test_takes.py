@@ -59,5 +59,5 @@ def test_one_labels_folder_is_refused(tmp_path):
 
 
 def test_files_that_are_skipped_are_mentioned(tmp_path, caplog):
-    assert len(load_takes(lay_out(tmp_path, "a/live/1.mp4, a/live/2.heic, a/3.mp4"))) == 1
+    assert len(load_takes(lay_out(tmp_path, "a/live/1.mp4, a/live/2.raw, a/3.mp4"))) == 1
     assert "Skipped 2 file(s)" in caplog.text and "a/3.mp4" in caplog.text

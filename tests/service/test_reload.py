@@ -14,6 +14,7 @@ from liveness.model.file import load_model, save_model
 
 from support.daemon import Daemon, camera_table, wait_until
 from support.fault import moving_person
+from support.network import WebServer, page
 from support.stream import MjpegCamera
 
 PERSON, EMPTY = "simulated:person=600", "simulated:empty=600"
@@ -157,3 +158,15 @@ def test_a_camera_returns_by_itself_once_its_damaged_model_is_restored(scene_mod
         wait_until(lambda: "not a model file" in daemon.camera().problem)
         shutil.copy(scene_model, model)
         listener.wait_for(state="no_face")
+
+
+def test_a_reload_tries_a_refused_login_again_though_the_file_is_the_same(scene_model):
+    with (
+        WebServer(page(401)) as camera,
+        Daemon(camera_table(f"{camera.address}/video", model=scene_model)) as daemon,
+    ):
+        daemon.listen().wait_for(reason="login_refused")
+        tries, worker = len(camera.requests), daemon.camera().worker
+        daemon.control.reload()
+        assert daemon.camera().worker != worker
+        wait_until(lambda: len(camera.requests) > tries)

@@ -72,6 +72,8 @@ def per_frame(catalogue: Catalogue) -> None:
 def pieces(take: Take, change: str, seconds: float) -> Iterator[list[RecordedFrame]]:
     frames = STREAMS[change](take.frames(), take.fps) if change in STREAMS else take.frames()
     for number, piece in itertools.groupby(frames, lambda f: int((f.time + 1e-6) / seconds)):
+        if change in LIVE_CHANGES and take.live and number % 2:
+            continue  # every second attempt is enough for these
         if take.length() / take.fps - number * seconds + 1e-6 >= SHORTEST_ATTEMPT * seconds / 2:
             piece = list(piece)
             yield (

@@ -18,7 +18,7 @@ from liveness.checker import see_alone
 from liveness.detection.pose import Pose
 from liveness.images import Image
 from liveness.pipeline import Pipeline
-from liveness.training.conditions import face_masked
+from liveness.training.augmentation.conditions import face_masked
 
 
 def encoded(

@@ -13,7 +13,7 @@ from liveness.detection.frame import Frame, grey
 from liveness.detection.pose import Pose
 from liveness.detection.proposals import Cascade, ProposalCascades
 from liveness.detection.search import Scanner, examine, settle
-from liveness.training.augment import mirror
+from liveness.training.augmentation.cameras import mirror
 from liveness.training.boosting import TILTS, Picture, boost, face_windows
 from liveness.training.datasets import load_takes
 from liveness.training.jobs import in_parallel

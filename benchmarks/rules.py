@@ -19,8 +19,8 @@ from liveness.capture.recording import RecordedFrame, read_image
 from liveness.checker import replay, see_alone
 from liveness.detection.pose import Pose
 from liveness.pipeline import Pipeline
+from liveness.training.augmentation.recapture import printed_portrait
 from liveness.training.jobs import in_parallel
-from liveness.training.recapture import printed_portrait
 from liveness.training.takes import Take
 
 STILLS, STILL_FRAMES = 102, 300

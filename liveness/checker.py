@@ -17,7 +17,8 @@ import cv2
 import numpy as np
 
 from liveness.capture.recording import RecordedFrame, read_image
-from liveness.client.protocol import Box, FaceVerdict, State, Visit
+from liveness.client.protocol import FaceVerdict, State, Visit
+from liveness.detection.crop import cut_face
 from liveness.errors import LivenessError
 from liveness.images import MAX_PIXELS, Image
 from liveness.pipeline import ModelFiles, Pipeline
@@ -28,9 +29,6 @@ from liveness.verdict.sighting import Sighting
 
 FileName = str | os.PathLike[str]
 
-MARGIN = 0.4
-"""Added on each side of a judged face, in face widths: room for a recogniser to align it."""
-MAX_FACE_SIDE = 512
 _MAX_SECONDS = 1e11
 """Unix time in seconds is far below this, and in milliseconds far above."""
 _VISITS_KEPT = 1000
@@ -224,23 +222,6 @@ def replay(
 ) -> Iterator[tuple[RecordedFrame, Sighting, CameraDecision]]:
     """`Checker.replay`, on a pipeline that is already loaded."""
     return Checker(pipeline).replay(frames)
-
-
-def cut_face(image: Image, box: Box) -> tuple[Image, Box]:
-    """Return an RGB copy of the face in `box` with its margin, and the box within that copy."""
-    x, y, width, height = box
-    margin = round(MARGIN * width)
-    left, top = max(x - margin, 0), max(y - margin, 0)
-    cut = image[top : y + height + margin, left : x + width + margin]
-    # A whole factor takes OpenCV's fast path, and recognisers work at about 150 px anyway.
-    shrink = -(-max(cut.shape[:2]) // MAX_FACE_SIDE)
-    rows, columns = cut.shape[0] // shrink, cut.shape[1] // shrink
-    if shrink > 1:
-        cut = cut[: rows * shrink, : columns * shrink]
-        cut = cv2.resize(cut, (columns, rows), interpolation=cv2.INTER_AREA)
-    x0, y0 = max(x - left, 0) // shrink, max(y - top, 0) // shrink
-    x1, y1 = min((x + width - left) // shrink, columns), min((y + height - top) // shrink, rows)
-    return cv2.cvtColor(cut, cv2.COLOR_BGR2RGB), (x0, y0, x1 - x0, y1 - y0)
 
 
 def _live_face(image: Image, decision: Decision) -> FacePixels | None:

@@ -13,12 +13,12 @@ from liveness.model.confirmer import Confirmer, combined
 from liveness.model.rbf import Ensemble, Member
 from liveness.model.svm import STORED, Anchors, Projection, SvmClassifier
 from liveness.training import metrics
+from liveness.training.augmentation.views import NO_FACE, SHARES, SIMULATED
 from liveness.training.folds import group_takes
 from liveness.training.projection import for_embeddings, for_texture
 from liveness.training.samples import Samples
 from liveness.training.solver import EMBEDDING_SUPPORT, TEXTURE_SUPPORT, Solver
 from liveness.training.takes import Take
-from liveness.training.views import NO_FACE, SHARES, SIMULATED
 
 PENALTY = 10_000.0
 LIVE_APCER = 0.03

@@ -20,16 +20,13 @@ from liveness.images import Array
 from liveness.model import network_store
 from liveness.model.second_opinion import SecondOpinion
 from liveness.pipeline import make_detector
+from liveness.training.augmentation.views import REAL, SIMULATED, no_face, variations
 from liveness.training.embeddings import embed_cached
 from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.takes import LIVE, Take
-from liveness.training.views import REAL, SIMULATED, no_face, variations
 
 FRAMES = 80
-_OWN_CODE = [
-    f"training/{name}.py"
-    for name in ("augment", "conditions", "recapture", "rooms", "samples", "shapes", "views")
-]
+_OWN_CODE = "training/samples.py", "training/augmentation/*.py"
 _NO_FACE_ODDS = 0.6
 _FRAMES_PER_JOB = 60
 

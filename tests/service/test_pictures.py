@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from liveness.client import AsyncClient, Client, LivenessError
 from liveness.config.outputs import PicturesConfig
-from liveness.service.worker.pictures import MAX_FACE_SIDE, Wanted, encode
+from liveness.detection.crop import MAX_FACE_SIDE
+from liveness.service.worker.pictures import Wanted, encode
 from liveness.verdict.sighting import FaceSighting, Sighting
 
 from support.daemon import PATIENCE, wait_until

@@ -16,13 +16,13 @@ from liveness.model.file import load_model
 from liveness.model.rbf import Member
 from liveness.model.svm import Anchors
 from liveness.training import metrics
+from liveness.training.augmentation.rooms import another_room
+from liveness.training.augmentation.views import SHARES, variations
 from liveness.training.fit import bounds_from, sample_weights
 from liveness.training.projection import principal_axes
-from liveness.training.rooms import another_room
 from liveness.training.samples import Samples, largest_faces
 from liveness.training.solver import Solver
 from liveness.training.takes import own_recordings
-from liveness.training.views import SHARES, variations
 
 from conftest import write_frames
 

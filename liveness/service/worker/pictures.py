@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from liveness.capture.feed import CapturedFrame
     from liveness.images import Image
 
-MARGIN = 0.4
-"""Added on each side of a face, in face widths: room for a recogniser to align it."""
-MAX_FACE_SIDE = 512
 PREVIEW_WIDTH = 640
 OVERVIEW_EVERY = 0.5
 
@@ -84,25 +81,13 @@ def _may_be_live(sighting: Sighting) -> bool:
 
 def any_face(image: Image, sighting: Sighting) -> Crop | None:
     """Cut out the largest face whatever its score, as a calibration records attacks too."""
-    import cv2
+    from liveness.detection.crop import cut_face
 
     if not sighting.faces:
         return None
     face = sighting.faces[0]
-    x, y, width, height = face.box
-    margin = round(MARGIN * width)
-    left, top = max(x - margin, 0), max(y - margin, 0)
-    cut = image[top : y + height + margin, left : x + width + margin]
-    # A whole factor takes OpenCV's fast path, and recognisers work at about 150 px anyway.
-    shrink = -(-max(cut.shape[:2]) // MAX_FACE_SIDE)
-    rows, columns = cut.shape[0] // shrink, cut.shape[1] // shrink
-    if shrink > 1:
-        cut = cut[: rows * shrink, : columns * shrink]
-        cut = cv2.resize(cut, (columns, rows), interpolation=cv2.INTER_AREA)
-    x0, y0 = max(x - left, 0) // shrink, max(y - top, 0) // shrink
-    x1, y1 = min((x + width - left) // shrink, columns), min((y + height - top) // shrink, rows)
-    rgb = cv2.cvtColor(cut, cv2.COLOR_BGR2RGB).tobytes()
-    return Crop(sighting.captured, face.track, (columns, rows), (x0, y0, x1 - x0, y1 - y0), rgb)
+    rgb, box = cut_face(image, face.box)
+    return Crop(sighting.captured, face.track, (rgb.shape[1], rgb.shape[0]), box, rgb.tobytes())
 
 
 def _jpeg(image: Image, max_width: int, quality: int) -> bytes:

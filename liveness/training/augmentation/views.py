@@ -9,10 +9,10 @@ from numpy.random import Generator
 
 from liveness.detection.pose import Pose
 from liveness.images import Image
-from liveness.training import recapture
-from liveness.training.augment import another_camera, mirror, without_bars
-from liveness.training.conditions import any_condition, privacy_masked
-from liveness.training.rooms import another_room
+from liveness.training.augmentation import recapture
+from liveness.training.augmentation.cameras import another_camera, mirror, without_bars
+from liveness.training.augmentation.conditions import any_condition, privacy_masked
+from liveness.training.augmentation.rooms import another_room
 
 REAL, NO_FACE = "real", "no face"
 SIMULATED = {

@@ -13,8 +13,8 @@ from numpy.random import Generator
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.images import Array, Image
-from liveness.training.augment import saturate, tone
-from liveness.training.shapes import as_pairs, fill, oval, person_mask
+from liveness.training.augmentation.cameras import saturate, tone
+from liveness.training.augmentation.shapes import as_pairs, fill, oval, person_mask
 
 _EYE_PIXELS = 56
 

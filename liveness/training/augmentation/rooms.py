@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from liveness.detection.pose import Pose
 from liveness.images import Image
-from liveness.training.shapes import fill, person_mask
+from liveness.training.augmentation.shapes import fill, person_mask
 
 _CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
 

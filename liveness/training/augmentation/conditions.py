@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from liveness.detection.pose import Pose
 from liveness.images import Image
-from liveness.training.augment import another_light, tone
-from liveness.training.shapes import fill, person_mask
+from liveness.training.augmentation.cameras import another_light, tone
+from liveness.training.augmentation.shapes import fill, person_mask
 
 Condition = Callable[[Image, Pose, Generator], Image]
 

@@ -1,0 +1,1 @@
+"""Other cameras, other conditions and simulated attacks, made from recorded frames."""

@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 from msgspec import structs
 
-from liveness.checker import replay
+from liveness.checker import Checker
 from liveness.pipeline import ModelFiles, Pipeline
 from liveness.training.datasets import load_takes
 from liveness.verdict import challenge
@@ -46,7 +46,8 @@ class Footage:
 
 
 def seen(pipeline, frames):
-    return [sighting for _, sighting, _ in replay(pipeline, frames)]
+    """As at a door that always challenges, where every face's turn is measured."""
+    return [sighting for _, sighting, _ in Checker(pipeline, challenge="always").replay(frames)]
 
 
 def pieces(take, seconds):
@@ -82,7 +83,9 @@ def observe(takes, model):
 
 def unscored(model):
     """Pose and depth need no network. Without scores, every face counts as good enough."""
-    return Pipeline(ModelFiles(model), use_fetched=False, background=True)
+    pipeline = Pipeline(ModelFiles(model), use_fetched=False, background=True)
+    pipeline.always_challenges = True
+    return pipeline
 
 
 def drawn_prints(image, model):

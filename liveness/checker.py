@@ -13,10 +13,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-import cv2
 import numpy as np
 
-from liveness.capture.recording import RecordedFrame, read_image
+from liveness.capture.recording import RecordedFrame, decode_image, read_image
 from liveness.client.protocol import FaceVerdict, State, Visit
 from liveness.detection.crop import cut_face
 from liveness.errors import LivenessError
@@ -242,11 +241,9 @@ def _read(image: object) -> object:
         return read_image(Path(image))
     if isinstance(image, bytes | bytearray | memoryview):
         try:
-            image = cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_COLOR)
-        except cv2.error as error:
-            raise InputError("the picture is empty, damaged or too large") from error
-        if image is None:
-            raise InputError("the bytes are not a picture, or a truncated one")
+            return decode_image(bytes(image))
+        except LivenessError as error:
+            raise InputError(str(error)) from error
     return image
 
 

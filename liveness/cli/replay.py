@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from liveness.cli.common.batch import Batch
+from liveness.cli.common.batch import Batch, one_line
 from liveness.cli.common.options import FILE, Number, json_option, model_options
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def _replay(
 ) -> None:
     from liveness.capture.recording import frame_rate, read_frames
 
-    run, name, shown = secrets.token_hex(8), click.format_filename(source), None
+    run, name, shown = secrets.token_hex(8), one_line(click.format_filename(source)), None
     with ExitStack() as stack:
         video = None
         if annotate:

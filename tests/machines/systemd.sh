@@ -33,6 +33,12 @@ fi
 rm -f "$work/job/"*
 cp "$here/systemd_guest.sh" "$work/job/guest.sh"
 [ $# -lt 2 ] || cp "$2" "$work/job/model.npz"
+python -c 'import shutil, sys
+from huggingface_hub import hf_hub_download
+from liveness.model.network_store import REPOSITORY, REVISION, WEIGHTS
+shutil.copy(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION), sys.argv[1])
+' "$work/job"
+cp "$here/../released/print.jpg" "$here/../../examples/http_api.py" "$work/job"
 command -v liveness > "$work/job/program"
 python -c 'import sys, liveness, pathlib
 print(*sorted({sys.prefix, sys.base_prefix, str(pathlib.Path(liveness.__file__).parents[1])} - {"/usr"}), sep="\n")

@@ -45,14 +45,18 @@ if [ -e /mnt/model.npz ]; then
     install -m 644 /mnt/model.npz /opt/model.npz
     echo 'model = "/opt/model.npz"' >> /tmp/service.toml
 fi
-printf '[view]\n[metrics]\n' >> /tmp/service.toml
+printf '[view]\n[metrics]\n[api]\n' >> /tmp/service.toml
 
-liveness service install --config /tmp/service.toml
+(umask 077 && liveness service install --config /tmp/service.toml --network-from /mnt)
 useradd -G liveness member
 useradd outsider
 check "the service is ready" systemctl is-active liveness
 check "a member of the group reads a verdict" verdict '"no_face".*"origin": "camera"'
 check "the granted format is logged" logged 'gives YUYV 640x480 at 15 fps (asked for 650x490)'
+LIVENESS_API_TOKEN=$(cat /var/lib/liveness/api.token)
+export LIVENESS_API_TOKEN
+check "the network judges a posted print" says spoof python3 /mnt/http_api.py /mnt/print.jpg
+check "at a lower priority than the camera" says '^ *10$' ps -u liveness -o ni=
 check "an outsider reads nothing" \
     says "no daemon" as outsider liveness check --connect ipc:///run/liveness/verdicts.sock
 check "a member cannot control it" says "administrator only" as member liveness service status

@@ -1,6 +1,7 @@
 """Discovery and the manual's automations, in a real Home Assistant core. Run on demand:
 
-python3.14 -m venv hass && hass/bin/pip install homeassistant paho-mqtt
+python3.14 -m venv hass
+hass/bin/pip install homeassistant==2026.12.4 aiohasupervisor==0.11.0 paho-mqtt
 LIVENESS_HASS_PYTHON=hass/bin/python pytest tests/mqtt/test_home_assistant.py
 """
 

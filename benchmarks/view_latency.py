@@ -5,7 +5,8 @@
 One daemon plays a 640x480, 30 fps recording of the simulated person, which it decodes ahead of
 each frame's time. Spells of the two conditions alternate, so that drift hits both alike. In an
 "open" spell another process takes the judged faces, and asks for the view as the page does. It
-draws nothing, as a browser usually runs on another device.
+draws nothing, as a browser usually runs on another device. Only live faces are sent, so the model
+is one fitted to the simulated camera, as in the demo.
 """
 
 import argparse
@@ -29,7 +30,9 @@ import numpy as np
 import zmq
 
 from liveness.client import Client
+from liveness.model.file import save_model
 from liveness.simulation.scene import Act, Scene
+from liveness.training.scene import film, fit_scene
 
 FPS = 30
 SPELL_SECONDS = 5
@@ -144,7 +147,9 @@ def main() -> None:
     arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory(prefix="liveness-") as name:
         record_person(Path(name, "person"))
-        with daemon(Path(name), VIEW, options) as url:
+        film(takes := Path(name, "takes"), 4)
+        save_model(fit_scene(takes), model := Path(name, "scene.npz"))
+        with daemon(Path(name), VIEW, [f"--model={model}", *options]) as url:
             measure(f"ipc://{name}/door.sock", url, arguments.seconds)
 
 

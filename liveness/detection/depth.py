@@ -149,6 +149,11 @@ class _Patches(NamedTuple):
     inside: Array
 
 
+def _cut(frame: Frame, pose: Pose, now: float) -> _Patches:
+    details = _FACE.detail(frame, pose), _SCENE.detail(frame, pose)
+    return _Patches(now, *details, _SCENE.inside(frame, pose))
+
+
 class Depth:
     """Watches one track."""
 
@@ -162,8 +167,7 @@ class Depth:
         """Once depth is seen it rests for a second, or for half of that if `often`."""
         if now < self._due:
             return
-        details = _FACE.detail(frame, pose), _SCENE.detail(frame, pose)
-        patches = _Patches(now, *details, _SCENE.inside(frame, pose))
+        patches = _cut(frame, pose, now)
         while self._kept and now - self._kept[0].time > _KEPT_FOR:
             self._kept.popleft()
         self._due = now + _TEST_EVERY
@@ -173,6 +177,10 @@ class Depth:
             self.seen, self._due = now, now + (_SHORT_REST if often else _REST)
         if not self._kept or now - self._kept[-1].time > _KEEP_EVERY:
             self._kept.append(patches)
+
+    def restart(self, frame: Frame, pose: Pose, now: float) -> None:
+        """Go on from new landmarks. Their jump could otherwise be taken for the head's."""
+        self._kept = deque([_cut(frame, pose, now)])
 
     def _has_moved(self, patches: _Patches) -> bool:
         inside = np.logical_and.reduce([each.inside for each in (patches, *self._kept)])

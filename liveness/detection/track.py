@@ -119,6 +119,8 @@ class Track:
         guess = self._guess
         if fit is not guess and fit.pose.agrees(guess.pose) and self._is_same(guess, frame, None):
             self._realign(guess.pose, fit.pose)
+            self.depth.see(frame, guess.pose, now, often=self.may_be_challenged)
+            self.depth.restart(frame, fit.pose, now)
         elif not self._is_same(fit, frame, around):
             return Detection(fit.pose, self.confidence) if self.confidence >= FAIR else None
         if now - self._confirmed > _COAST:

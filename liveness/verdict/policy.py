@@ -3,8 +3,8 @@
 Each track gathers evidence against itself, as in a CUSUM test: the time integral of how far its
 score falls short of the live bound. It turns `live` only once that sum is below zero, so one lucky
 moment does not outweigh a long failure. What a track gathered itself is remembered after it is
-lost, and every new track starts with a part of it: little enough for a live person to outweigh in
-about a second. Their doing so does not clear it for the next face.
+lost, and every new track starts with a part of it: a small part, once the network has shown it to
+be unlike the refused face. A live person's outweighing that does not clear it for the next face.
 """
 
 import math
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import msgspec
 
 from liveness.client.protocol import LIFETIME, FaceVerdict, Origin, State, Verdict
+from liveness.verdict.likeness import likeness
 from liveness.verdict.sighting import FaceSighting, Sighting
 
 _SAY_NOTHING = ("moving", "monochrome")
@@ -33,6 +34,9 @@ class Settings:
     depth_age: float = 2.3
     max_evidence: float = 2.0
     max_inherited: float = 0.5
+    max_inherited_if_unlike: float = 0.05
+    alike: float = 0.5
+    """The least cosine between the embeddings of one picture in two tries."""
     min_lead: float = 0.06
     """How far below zero the sum must be, so a face that only just passes needs longer."""
     max_lead: float = 0.16
@@ -74,6 +78,8 @@ class _Track:
     passing_frames: int = 0
     passing_since: float = 0.0
     passed_last: float = -math.inf
+    embedding: bytes = b""
+    """The last one, or the last one on which it failed."""
 
 
 def judge_alone(face: FaceSighting, threshold: float, live_bound: float) -> tuple[State, str]:
@@ -162,6 +168,11 @@ class Policy:
         track = self._tracks.get(face.track)
         if track is None:
             track = self._tracks[face.track] = _Track(now, now, self._inherited_evidence())
+        if face.embedding:
+            if not track.embedding:
+                track.evidence -= self._not_its_own(face.embedding, track)
+            if not track.embedding or face.score < sighting.live_bound:
+                track.embedding = face.embedding
         if now - track.passed_last > limits.max_gap or face.gate or alone == "spoof":
             track.passing_frames = 0
         step = _shortfall(face, sighting) * min(now - track.seen, limits.min_span)
@@ -180,6 +191,14 @@ class Policy:
     def _inherited_evidence(self) -> float:
         worst = max([0.0, *(track.own_evidence for track in self._tracks.values())])
         return min(worst, self._settings.max_inherited)
+
+    def _not_its_own(self, embedding: bytes, track: _Track) -> float:
+        """Return how much of what a track has inherited was about other pictures than this."""
+        limits = self._settings
+        refused = [t.embedding for t in self._tracks.values() if t.own_evidence > 0 and t.embedding]
+        if likeness(embedding, refused) >= limits.alike:
+            return 0.0
+        return max(track.evidence - track.own_evidence - limits.max_inherited_if_unlike, 0.0)
 
     def _doubt(self, face: FaceSighting, track: _Track, sighting: Sighting) -> str | None:
         """Say why a track whose current frame passes is not live yet."""

@@ -7,10 +7,10 @@ the network's embedding shows somebody else. This is bookkeeping: no state depen
 import itertools
 import math
 from collections import Counter, deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from liveness.client.protocol import LIFETIME, Origin, Outcome, Scores, Visit
+from liveness.verdict.likeness import likeness
 from liveness.verdict.policy import Decision
 from liveness.verdict.reasons import TRANSIENT
 from liveness.verdict.sighting import FaceSighting, Sighting
@@ -165,15 +165,3 @@ class Visits:
         for frame in self._unplaced:
             stay.add(*frame)
         self._unplaced.clear()
-
-
-def likeness(embedding: bytes, others: Sequence[bytes]) -> float:
-    """Return the cosine to the nearest of `others`, or 1 if they are of another model's size."""
-    one = memoryview(embedding).cast("f")
-    cosines = (
-        sum(a * b for a, b in zip(one, two, strict=True))
-        / (math.hypot(*one) * math.hypot(*two) or 1)
-        for two in (memoryview(other).cast("f") for other in others)
-        if len(two) == len(one)
-    )
-    return max(cosines, default=1.0)

@@ -4,6 +4,7 @@ Rule 8, on addressing, is the client's: see test_client.py.
 """
 
 import math
+from array import array
 
 import pytest
 from hypothesis import given, settings
@@ -161,6 +162,14 @@ def test_rule_4_poor_or_motionless_frames_of_an_attack_count_against_it(spoilt):
     marginal = (1, [face(BOUND + 0.3)])
     assert not live_times(play((3, [face(PHOTO, **spoilt)]), marginal))
     assert live_times(play((3, [face(PERSON, **spoilt)]), marginal))
+
+
+def test_rule_4_a_face_unlike_the_refused_one_inherits_little_and_the_same_one_inherits_all():
+    photo, other = array("f", [1, 0]).tobytes(), array("f", [0, 1]).tobytes()
+    for embedding, opens in (photo, False), (other, True):
+        retry = (1, [face(BOUND + 0.2, 2, embedding=embedding)])
+        story = play((3, [face(PHOTO, embedding=photo)]), (1, []), retry)
+        assert bool(live_times(story)) == opens
 
 
 def test_rule_4_an_accomplice_does_not_clear_a_photos_record():

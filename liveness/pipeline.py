@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,13 +11,15 @@ from liveness.client.protocol import Box
 from liveness.detection.detectors import FAIR, Detector, DlibDetector
 from liveness.detection.frame import Frame
 from liveness.detection.landmarks import predictor
-from liveness.detection.quality import BADLY_LIT, gate, lighting
+from liveness.detection.pose import Pose
+from liveness.detection.quality import BADLY_LIT, gate, is_night, lighting
 from liveness.detection.track import Track
 from liveness.detection.tracker import Tracker
 from liveness.detection.view import View
 from liveness.detection.yunet import YuNetDetector
 from liveness.errors import LivenessError
-from liveness.images import Image
+from liveness.features.embedding import Window
+from liveness.images import Array, Image
 from liveness.model import store
 from liveness.model.base import PIPELINES, Networks
 from liveness.model.embedder import Embed, at_once, in_background, load_embedder
@@ -27,6 +30,8 @@ from liveness.verdict.sighting import FaceSighting, Sighting
 
 _LIGHTING_EVERY = 0.5
 _NEAR_BOUNDS = 0.3
+_Gates = tuple[str | None, str | None]
+"""A face's `gate` and `night_gate`."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class Pipeline:
         if files.second_opinion and not model.fusion:
             raise LivenessError(f"{model_path}: this model was trained without --second-opinion")
         # A later `models fetch` must not change what a calibrated camera runs.
-        wanted = model.binding.networks if model.binding else Networks(use_fetched, False)
+        wanted = model.bound_to.networks if model.bound_to else Networks(use_fetched, False)
         detector_path = opinion_path = None
         if files.detector or wanted.detector:
             detector_path = store.locate(store.DETECTOR, files.detector)
@@ -94,6 +99,11 @@ class Pipeline:
         self.scoring = Scoring(model, confirmer, second_opinion)
         self.always_challenges = False
         """Whether a face's turn is needed even when its score is clear."""
+        night = model.night
+        self._night = (
+            Scoring(night, night.confirmer or confirmer, second_opinion) if night else None
+        )
+        self._scorings = [self.scoring, *([self._night] if self._night else [])]
         self._run = in_background if background else at_once
         self._embed = embed or (None if background or self._pure else load_embedder())
         self.bounds = self.scoring.bounds
@@ -107,7 +117,8 @@ class Pipeline:
     def reset(self) -> None:
         """Forget all earlier frames."""
         self._tracker.reset()
-        self.scoring.reset()
+        for scoring in self._scorings:
+            scoring.reset()
         self._faces: dict[int, Scored] = {}
         self._lighting: tuple[float, str | None] = -math.inf, None
 
@@ -125,11 +136,14 @@ class Pipeline:
         gates = [self._judge_texture(track, whole, frame, now) for track in tracks]
         if self._embed and not self._pure:
             steady = [(self._faces[t.number], t.pose) for t in tracks if not t.strayed]
-            self.scoring.confirm(steady, image, now, partial(self._run, self._embed))
+            for scoring in self._scorings:
+                scoring.eager = self.scoring.eager
+                own = [pair for pair in steady if self._scoring_of(pair[0]) is scoring]
+                scoring.confirm(own, now, partial(self._ask, self._embed, image))
         faces: dict[bool, list[FaceSighting]] = {True: [], False: []}
-        for track, reason in zip(tracks, gates, strict=True):
+        for track, failed in zip(tracks, gates, strict=True):
             if self._faces[track.number].is_face:
-                faces[self._view.holds(track.pose)].append(self._sighted(track, reason, frame, now))
+                faces[self._view.holds(track.pose)].append(self._sighted(track, failed, frame, now))
         return Sighting(
             now,
             tuple(faces[True]),
@@ -145,22 +159,41 @@ class Pipeline:
         """Use the time until the next frame. Calling this changes no result."""
         self._tracker.catch_up()
 
-    def _judge_texture(self, track: Track, whole: Frame, frame: Frame, now: float) -> str | None:
-        """Score one face, and return the gate that it fails."""
+    def _scoring_of(self, face: Scored) -> Scoring:
+        return self._night if face.night and self._night else self.scoring
+
+    def _ask(self, embed: Embed, image: Image, pose: Pose) -> Future[Array]:
+        return self._run(embed, Window.around(image, pose))
+
+    def _judge_texture(self, track: Track, whole: Frame, frame: Frame, now: float) -> _Gates:
+        """Score one face, and return the gates that it fails."""
         face, inside = self._faces[track.number], self._view.holds(track.pose)
-        confirmed = track.confidence >= FAIR
-        reason = "moving" if track.strayed else gate(whole, track.pose, track.template, confirmed)
+        if not track.strayed and is_night(whole, track.template) != face.night:
+            night = not face.night
+            if self._night:  # what one model has confirmed does not count for the other
+                face = self._faces[track.number] = Scored()
+            face.night = night
+        scoring = self._scoring_of(face)
+        reason = self._gate(track, whole, needs_colour=scoring is self.scoring)
         face.clean, face.embedding, face.raw_embedding = inside and reason is None, b"", b""
         face.lit = reason not in BADLY_LIT
         if self._pure or (inside and reason != "too_small" and face.is_face):
-            self.scoring.judge_texture(face, frame, self._view.in_region(track.pose), now)
+            scoring.judge_texture(face, frame, self._view.in_region(track.pose), now)
         else:
-            self.scoring.skip_texture(face)
-        return reason
+            scoring.skip_texture(face)
+        return reason, self._gate(track, whole, needs_colour=False) if face.night else None
 
-    def _sighted(self, track: Track, reason: str | None, frame: Frame, now: float) -> FaceSighting:
+    def _gate(self, track: Track, whole: Frame, needs_colour: bool) -> str | None:
+        if track.strayed:
+            return "moving"
+        return gate(whole, track.pose, track.template, track.confidence >= FAIR, needs_colour)
+
+    def _sighted(self, track: Track, gates: _Gates, frame: Frame, now: float) -> FaceSighting:
         face, pose = self._faces[track.number], self._view.in_region(track.pose)
-        score = self.scoring.score(face)
+        scoring = self._scoring_of(face)
+        score = scoring.score(face)
+        if scoring is not self.scoring:  # a frame has one pair of bounds, which are the day's
+            score = scoring.bounds.translated(score, self.bounds)
         doubted = (
             self.bounds.threshold - _NEAR_BOUNDS < score < self.bounds.live_bound + _NEAR_BOUNDS
         )
@@ -169,7 +202,7 @@ class Pipeline:
             track.number,
             pose.box(frame.width, frame.height),
             score,
-            reason,
+            gates[0],
             confirmed=now if self._pure else face.confirmation.time(clean=True),
             assessed=now if self._pure else face.confirmation.time(clean=False),
             depth_seen=track.depth.seen,
@@ -179,9 +212,13 @@ class Pipeline:
             embedding=face.embedding,
             raw_embedding=face.raw_embedding,
             opinion=face.opinions.mean,
+            night=face.night,
+            night_gate=gates[1],
         )
 
     def _lit(self, frame: Frame, now: float) -> str | None:
         if now >= self._lighting[0]:
-            self._lighting = now + _LIGHTING_EVERY, lighting(frame)
+            reason = lighting(frame)
+            will_do = reason == "monochrome" and self._night
+            self._lighting = now + _LIGHTING_EVERY, None if will_do else reason
         return self._lighting[1]

@@ -26,7 +26,9 @@ def is_too_small(pose: Pose) -> bool:
     return pose.size * BOX_SIDE < MIN_FACE_PIXELS
 
 
-def gate(frame: Frame, pose: Pose, template: Template, confirmed: bool) -> str | None:
+def gate(
+    frame: Frame, pose: Pose, template: Template, confirmed: bool, needs_colour: bool = True
+) -> str | None:
     """Return the reason why a face cannot be judged, if there is one."""
     if is_too_small(pose):
         return "too_small"
@@ -37,13 +39,23 @@ def gate(frame: Frame, pose: Pose, template: Template, confirmed: bool) -> str |
         return "too_dark"
     if blown > _BLOWN_SHARE:
         return "too_bright"
-    if template.colourfulness() < _MIN_COLOUR:
+    if needs_colour and template.colourfulness() < _MIN_COLOUR:
         return "monochrome"
     if sharpness(frame.pyramid, *_EYES.placement(pose)) < _MIN_SHARPNESS:
         return "blurred"
     if not confirmed or abs(pose.turn) > _MAX_TURN:
         return "turned_away"
     return None
+
+
+def is_night(frame: Frame, face: Template) -> bool:
+    """Whether neither the face nor the scene has colour. A grey print by day is not night."""
+    side = min(frame.width, frame.height)
+    ends = 0j, complex(frame.width - side, frame.height - side)
+    return face.colourfulness() < _MIN_COLOUR and all(
+        Template(frame.pyramid, end, side / TEMPLATE_SIDE).colourfulness() < _MIN_COLOUR
+        for end in ends
+    )
 
 
 def lighting(frame: Frame) -> str | None:

@@ -79,6 +79,15 @@ class Model(msgspec.Struct, frozen=True):
     """How it was made and what was measured; nothing here affects a score."""
     confirmer: Confirmer | None = None
     """Without one, as in format 1, a face must pass the shipped model's too."""
+    attachments: dict[str, Array] = {}
+    """What a calibration keeps of its takes. Nothing here affects a score."""
+    night: "Model | None" = None
+    """A calibration for monochrome pictures, which are not judged without one."""
+
+    @property
+    def bound_to(self) -> Binding | None:
+        """The camera that it is calibrated for, by day or by night."""
+        return self.binding or (self.night.binding if self.night else None)
 
     @property
     def is_from_a_paper(self) -> bool:

@@ -47,8 +47,8 @@ class DriftWatch:
         return bool(self._distances(vector).min() > self._reach)
 
     def see(self, sighting: Sighting) -> None:
-        """A face too poor to judge, as in night infrared, has its own reason and is skipped."""
-        face = sighting.faces[0] if sighting.faces else None
+        """A face that is too poor to judge, or is seen at night, is skipped."""
+        face = sighting.faces[0] if sighting.faces and not sighting.faces[0].night else None
         if len(self._site) and face and not face.gate and sighting.captured >= self._due:
             self._due = sighting.captured + _EVERY
             self._far.append(self.is_far(np.frombuffer(face.vector, np.float32)))

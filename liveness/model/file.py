@@ -23,8 +23,8 @@ from liveness.model.svm import SvmClassifier
 
 FORMAT = 2
 """Format 1 is the same without a confirmer."""
-_CONFIRMER = "confirmer_"
-"""What the names of its arrays begin with."""
+_CONFIRMER, _ATTACHED, _NIGHT = "confirmer_", "attached_", "night_"
+"""What the names of each part's arrays begin with."""
 MAX_BYTES = 128 * 2**20
 """The most that a model may take, packed or unpacked."""
 
@@ -46,6 +46,7 @@ class _Header(_Version):
     binding: Binding | None
     notes: dict[str, Any]
     confirmer: dict[str, Any] | None = None
+    night: "_Header | None" = None
 
 
 def shipped_model_path() -> Path:
@@ -67,19 +68,7 @@ def model_id(path: Path) -> str:
 
 def save_model(model: Model, path: Path, mode: int = 0o644) -> None:
     """Write atomically, and only what `load_model` will take."""
-    settings, arrays = model.classifier.to_stored()
-    confirmer, own = model.confirmer.to_stored() if model.confirmer else (None, {})
-    arrays |= {_CONFIRMER + name: array for name, array in own.items()}
-    header = _Header(
-        FORMAT,
-        model.classifier.kind,
-        settings,
-        model.bounds,
-        model.fusion,
-        model.binding,
-        model.notes,
-        confirmer,
-    )
+    header, arrays = _to_stored(model)
     arrays["header"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
     content = io.BytesIO()
     np.savez_compressed(content, allow_pickle=False, **arrays)
@@ -96,6 +85,32 @@ def load_model(path: Path) -> Model:
     return _parse(content, path)
 
 
+def _to_stored(model: Model) -> tuple[_Header, dict[str, Array]]:
+    settings, arrays = model.classifier.to_stored()
+    confirmer, own = model.confirmer.to_stored() if model.confirmer else (None, {})
+    night, nightly = _to_stored(model.night) if model.night else (None, {})
+    for prefix, part in ((_CONFIRMER, own), (_ATTACHED, model.attachments), (_NIGHT, nightly)):
+        arrays |= {prefix + name: array for name, array in part.items()}
+    common = model.bounds, model.fusion, model.binding, model.notes
+    return _Header(FORMAT, model.classifier.kind, settings, *common, confirmer, night), arrays
+
+
+def _from_stored(header: _Header, arrays: dict[str, Array]) -> Model:
+    def part(prefix: str) -> dict[str, Array]:
+        return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+    return Model(
+        CLASSIFIERS[header.kind](header.settings, arrays),
+        header.bounds,
+        header.fusion,
+        header.binding,
+        header.notes,
+        Confirmer.from_stored(header.confirmer, part(_CONFIRMER)) if header.confirmer else None,
+        part(_ATTACHED),
+        _from_stored(header.night, part(_NIGHT)) if header.night else None,
+    )
+
+
 def _parse(content: bytes, path: Path) -> Model:
     if len(content) > MAX_BYTES:
         raise LivenessError(f"{path}: the model is over the limit of {MAX_BYTES >> 20} MB")
@@ -104,17 +119,13 @@ def _parse(content: bytes, path: Path) -> Model:
         text = arrays.pop("header").tobytes()
         if (version := msgspec.json.decode(text, type=_Version).format) not in (1, FORMAT):
             raise LivenessError(f"{path}: model format {version} needs a newer release of liveness")
-        header = msgspec.json.decode(text, type=_Header)
-        classifier = CLASSIFIERS[header.kind](header.settings, arrays)
-        own = {n.removeprefix(_CONFIRMER): a for n, a in arrays.items() if n.startswith(_CONFIRMER)}
-        confirmer = Confirmer.from_stored(header.confirmer, own) if header.confirmer else None
+        return _from_stored(msgspec.json.decode(text, type=_Header), arrays)
     except LivenessError:
         raise
     except Exception as error:  # zipfile, zlib and NumPy each fail in many ways of their own
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         cause = " ".join(cause.split())[:200]
         raise LivenessError(f"{path}: not a model file, or a damaged one ({cause})") from error
-    return Model(classifier, header.bounds, header.fusion, header.binding, header.notes, confirmer)
 
 
 def _unpack(content: bytes) -> dict[str, Array]:

@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
-from liveness.features.embedding import Window
-from liveness.images import Array, Image
+from liveness.images import Array
 from liveness.model.base import Model
 from liveness.model.confirmation import Answer, Confirmation
 from liveness.model.confirmer import Confirmer, combined
 from liveness.model.second_opinion import Opinions, SecondOpinion
 
-Ask = Callable[[Window], Future[Array]]
+Place = TypeVar("Place")
+"""Where the network is to look: a pose in a picture, or a moment of a recorded take."""
 _EAGER_EVERY = 0.3
 
 
@@ -28,6 +29,8 @@ class Scored:
     """Whether the face passes the quality gates."""
     lit: bool = True
     """Whether the light is such that the network can tell a face from anything else."""
+    night: bool = False
+    """Whether the face is seen in night infrared."""
     texture: float = 0.0
     """With the second opinion, if there is one."""
     vector: bytes = b""
@@ -72,7 +75,12 @@ class Scoring:
             if face.clean and face.opinions.is_due(now, margin):
                 face.opinions.add(self._second_opinion(frame, pose), now)
             opinion = face.opinions.mean if face.clean else 0.0
-        face.texture, face.vector = score + self._opinion_weight * opinion, vector.tobytes()
+        face.vector = vector.tobytes()
+        self.set_texture(face, score + self._opinion_weight * opinion)
+
+    def set_texture(self, face: Scored, score: float) -> None:
+        """Take a score that is already known, as calibration does when it replays a take."""
+        face.texture = score
         self._drop_outdated(face)
 
     def skip_texture(self, face: Scored) -> None:
@@ -81,7 +89,10 @@ class Scoring:
         face.texture, face.vector = bounds.threshold if self._own else bounds.live_bound + 1, b""
 
     def confirm(
-        self, faces: Sequence[tuple[Scored, Pose]], image: Image, now: float, ask: Ask
+        self,
+        faces: Sequence[tuple[Scored, Place]],
+        now: float,
+        ask: Callable[[Place], Future[Array]],
     ) -> None:
         """Take in the network's answer, and ask about the faces that are due, one at a time."""
         self._collect(now)
@@ -91,10 +102,10 @@ class Scoring:
         for time, index in sorted(due):
             if time > now + 1e-6 or self._asked:
                 return
-            face, pose = faces[index]
+            face, place = faces[index]
             texture = face.texture - self._texture_bounds.threshold
             question = Answer(now, texture, face.clean, faceness=-math.inf if face.lit else 1)
-            self._asked = face, question, ask(Window.around(image, pose))
+            self._asked = face, question, ask(place)
             self._collect(now)
 
     def score(self, face: Scored) -> float:

@@ -35,6 +35,10 @@ class FaceSighting(msgspec.Struct, frozen=True):
     """That embedding before its projection, which suits any model. Given only for calibration."""
     opinion: float = 0.0
     """The second opinion's log-odds, which `score` already includes."""
+    night: bool = False
+    """Whether neither the face nor the scene has colour."""
+    night_gate: str | None = None
+    """At night, what `gate` is once the camera has a night calibration."""
 
 
 class Sighting(msgspec.Struct, frozen=True):

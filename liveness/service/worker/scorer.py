@@ -117,7 +117,7 @@ class Scorer:
                 f" remove {self._camera.calibration} to go without calibration"
             )
             return replace(setup, fault="calibration_unreadable", advice=advice)
-        if not self._own and self._pipeline.model.binding is None:
+        if not self._own and self._pipeline.model.bound_to is None:
             return setup
         if difference := self._difference(setup.size):
             advice = (
@@ -125,10 +125,10 @@ class Scorer:
                 " `liveness calibrate` again, or take the file away to go without calibration"
             )
             return replace(setup, fault="calibration_mismatch", advice=advice)
-        return replace(setup, calibrated=True)
+        return replace(setup, calibrated=self._pipeline.model.binding is not None)
 
     def _difference(self, size: tuple[int, int] | None) -> str:
-        bound = self._pipeline.model.binding
+        bound = self._pipeline.model.bound_to
         if bound is None:
             return "no particular camera"
         made_for = f"{bound.width}x{bound.height}"

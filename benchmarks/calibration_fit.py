@@ -1,4 +1,4 @@
-"""Time and peak memory of a calibration's fit on one core, with all its left-out checks.
+"""Time and peak memory on one core, from the last take to a pipeline that runs the calibration.
 
     python benchmarks/calibration_fit.py [MODEL]
 
@@ -8,6 +8,7 @@ The takes are made of the model's own anchors plus noise, as the cost depends on
 import os
 import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,35 +18,50 @@ import numpy as np
 
 from liveness.calibration.calibrate import calibrate
 from liveness.calibration.contents import Contents
-from liveness.calibration.footage import Footage
-from liveness.model.base import Binding
+from liveness.calibration.footage import Collector, Footage
+from liveness.calibration.store import Store
+from liveness.model.base import Binding, Model
 from liveness.model.file import load_model, shipped_model_path
-from liveness.model.svm import STORED
+from liveness.pipeline import ModelFiles, Pipeline
+from liveness.verdict.sighting import FaceSighting, Sighting
 
-FRAMES_PER_TAKE = 125
+FRAMES, FPS = 60, 10
 
 
-def made_up_takes(contents: Contents, frames: int) -> list[Footage]:
-    rng, base, takes = np.random.default_rng(0), contents.base, []
-    for number in range(frames // FRAMES_PER_TAKE):
-        kind = ("live", "screen")[number % 2]
-        vectors = rng.choice(base.vectors[base.kinds == kind], FRAMES_PER_TAKE)
-        vectors = (vectors + rng.normal(0, 0.02, vectors.shape)).astype(STORED)
-        takes.append(Footage(str(number), kind, "", vectors, np.zeros(len(vectors), np.float32)))
+def made_up_takes(model: Model, count: int) -> list[Footage]:
+    rng, projection, takes = np.random.default_rng(0), model.confirmer.projection, []
+    back = np.linalg.pinv(projection.axes).T / projection.scale
+    for number in range(count):
+        collector = Collector(str(number), kind := ("live", "screen")[number % 2], strict=False)
+        vectors, projected = (
+            rng.choice(part.anchors.vectors[part.anchors.kinds == kind], FRAMES)
+            + rng.normal(0, 0.01, (FRAMES, part.anchors.vectors.shape[1]))
+            for part in (model.classifier, model.confirmer)
+        )
+        for row, embedding in enumerate(np.float32(projected @ back + projection.mean)):
+            now, raw = row / FPS, b"" if row % 3 else embedding.tobytes()
+            stored = {"vector": np.float32(vectors[row]).tobytes(), "raw_embedding": raw}
+            face = FaceSighting(1, (0, 0, 99, 99), 0.0, assessed=now, depth_seen=now, **stored)
+            collector.add(Sighting(now, (face,), 0, 0, now))
+        takes.append(collector.footage())
     return takes
 
 
 def main() -> None:
-    contents = Contents.of(load_model(Path(sys.argv[1]) if sys.argv[1:] else shipped_model_path()))
-    for frames in (2_000, 20_000):
-        takes = made_up_takes(contents, frames)
-        began, busy = time.perf_counter(), time.process_time()
-        calibrate(contents, takes, Binding("door", 640, 480, 0, "dlib"))
-        print(
-            f"{frames} frames and {len(contents.base.vectors)} anchors:"
-            f" {time.perf_counter() - began:.1f} s ({time.process_time() - busy:.1f} s of CPU),"
-            f" peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
-        )
+    path = Path(sys.argv[1]) if sys.argv[1:] else shipped_model_path()
+    contents = Contents.of(load_model(path))
+    Pipeline(ModelFiles(path))  # the daemon has its network and landmarks loaded already
+    for count in (8, 200):
+        takes = made_up_takes(contents.base, count)
+        with tempfile.TemporaryDirectory() as folder:
+            began, store = time.perf_counter(), Store(Path(folder, "door.npz"))
+            store.switch(calibrate(contents, takes, Binding("door", 640, 480, 0, "dlib")).candidate)
+            Pipeline(ModelFiles(store.path))
+            print(
+                f"{count} takes of {FRAMES // FPS} s: {time.perf_counter() - began:.1f} s,"
+                f" peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB,"
+                f" file {store.path.stat().st_size / 1e6:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

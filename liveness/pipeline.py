@@ -171,7 +171,7 @@ class Pipeline:
         if not track.strayed and is_night(whole, track.template) != face.night:
             night = not face.night
             if self._night:  # what one model has confirmed does not count for the other
-                face = self._faces[track.number] = Scored()
+                face = self._faces[track.number] = Scored(doubted=face.doubted)
             face.night = night
         scoring = self._scoring_of(face)
         reason = self._gate(track, whole, needs_colour=scoring is self.scoring)

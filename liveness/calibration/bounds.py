@@ -1,18 +1,16 @@
-"""Setting both bounds on left-out scores, and never so low that an attack passes more often."""
+"""Raising both bounds on left-out scores, so that no attack passes more often than before."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from liveness.calibration.contents import Shares
 from liveness.images import Array
 from liveness.model.bounds import Bounds
 from liveness.model.svm import Anchors
-from liveness.training import metrics
 from liveness.training.takes import LIVE
 
-RECORDED_APCER = 0.03
-"""The share of a recorded kind's left-out frames that may reach the live bound."""
+Shares = dict[str, tuple[float, float]]
+"""For each label, the shares of its frames that reach the threshold and the live bound."""
 _GAP = 0.05
 _ROUNDING = 1e-9
 
@@ -49,27 +47,11 @@ class Scored:
         return np.asarray(weights / weights.sum())
 
 
-def natural_bounds(site: Scored, anchors: Scored, max_apcer: float | None) -> Bounds:
-    """Return the HTER point, and the bound that holds attacks to their allowed share.
-
-    A few takes of one sitting are often far apart and say little about where the line belongs, so
-    the anchors of left-out cameras weigh as much as they do.
-    """
-    parts = site, anchors
-    threshold = metrics.eer_threshold(
-        np.concatenate([part.scores for part in parts]),
-        np.concatenate([part.samples.live for part in parts]),
-        np.concatenate([_balanced(part.samples) for part in parts]),
-    )
-    limits = [(site, RECORDED_APCER)]
-    if max_apcer is not None:
-        limits += [(site, max_apcer), (anchors, max_apcer)]
-    strict = [
-        part.lowest_bound(kind, share)
-        for part, share in limits
-        for kind in set(part.samples.kinds) - {LIVE}
-    ]
-    return Bounds(threshold, max(threshold + _GAP, *strict))
+def limited(bounds: Bounds, scored: Scored, share: float) -> Bounds:
+    """Raise the live bound until at most this share of each kind of attack reaches it."""
+    kinds = set(scored.samples.kinds) - {LIVE}
+    strict = [scored.lowest_bound(kind, share) for kind in kinds]
+    return Bounds(bounds.threshold, max(bounds.live_bound, *strict))
 
 
 def raised(bounds: Bounds, scored: Scored, before: Shares) -> Bounds:
@@ -79,8 +61,3 @@ def raised(bounds: Bounds, scored: Scored, before: Shares) -> Bounds:
         threshold = max(threshold, scored.lowest_bound(kind, before[kind][0]))
         live_bound = max(live_bound, scored.lowest_bound(kind, before[kind][1]))
     return Bounds(threshold, max(live_bound, threshold + _GAP))
-
-
-def _balanced(samples: Anchors) -> Array:
-    weights, live = samples.weights.astype(np.float64), samples.live
-    return np.asarray(weights / np.where(live, weights[live].sum(), weights[~live].sum()))

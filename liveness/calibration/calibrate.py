@@ -1,22 +1,36 @@
 """From a model and takes to a calibrated model, or to the reasons against one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-import msgspec
 import numpy as np
 
 from liveness.calibration import comparison
-from liveness.calibration.bounds import Scored, natural_bounds, raised
+from liveness.calibration.bounds import limited, raised
 from liveness.calibration.comparison import Refusal, Side
-from liveness.calibration.contents import NOTE, Contents, Notes, TakeNote, joined
+from liveness.calibration.contents import Contents, remembering
 from liveness.calibration.footage import Footage
-from liveness.calibration.refit import Refit, Settings, score_all
-from liveness.images import Array
-from liveness.model.base import Binding, Fusion, Model
+from liveness.calibration.refit import Settings
+from liveness.calibration.trial import Trial
+from liveness.model.base import Binding, Model
 from liveness.model.bounds import Bounds
 from liveness.model.drift import SITE_GROUPS_FROM
-from liveness.model.svm import Anchors
+from liveness.training.takes import LIVE
+
+NIGHT_APCER = 0.03
+"""The share of a recorded kind's frames that may reach the live bound at night."""
+_STEP, _MOST_STEPS = 0.05, 10
+"""In which the live bound rises while too many attempts of an attack open the door."""
+
+
+@dataclass(frozen=True)
+class Request:
+    max_apcer: float | None = None
+    night: bool = False
+    base: Model | None = None
+    """An uncalibrated model to move the takes to, from `Contents.moved_to`."""
+    settings: Settings = field(default_factory=Settings)
 
 
 @dataclass(frozen=True)
@@ -27,8 +41,11 @@ class Outcome:
     extends: bool
     """Whether `before` is an earlier calibration. Otherwise it is the model without any."""
     objections: list[str]
+    costs: list[str]
+    """What live people lose by `max_apcer`. Somebody has to agree to that before a switch."""
     candidate: Model
     only_stricter: bool
+    night: bool
     leaking: Side | None = None
     """The fit before its bounds were raised, if an objection gives figures of that."""
 
@@ -48,113 +65,73 @@ def merged(earlier: Sequence[Footage], new: Sequence[Footage]) -> list[Footage]:
 
 
 def calibrate(
-    contents: Contents,
-    takes: Sequence[Footage],
-    binding: Binding,
-    max_apcer: float | None = None,
-    settings: Settings | None = None,
+    contents: Contents, takes: Sequence[Footage], binding: Binding, request: Request | None = None
 ) -> Outcome:
     """Fit to `takes`, whose vectors must be of this model's projection. May raise a Refusal.
 
     If they include all of the model's own takes, the result has to match that calibration. If
     not, the calibration is no yardstick any more, and the model without it is.
     """
+    request = request or Request()
     comparison.check_count(takes)
     earlier = {(take.id, take.kind) for take in contents.takes}
     extends = bool(earlier) and earlier <= {(take.id, take.kind) for take in takes}
-    trial = _Trial(contents, takes, binding, Refit(contents, takes, settings or Settings()))
-    before = trial.calibration_in_use() if extends else trial.without_calibration()
+    trial = Trial(request.base or contents.base, takes, binding, request.settings)
+    before = _before(trial, contents, extends)
     fresh = np.array([not extends or (take.id, take.kind) not in earlier for take in takes])
-    rows = fresh[trial.refit.site.groups - SITE_GROUPS_FROM]
+    rows = fresh[before.site.samples.groups - SITE_GROUPS_FROM]
     comparison.check_labels(before.site.scores[rows], before.site.samples.live[rows])
 
-    site = trial.frames(trial.refit.left_out_takes())
-    anchors = trial.anchors(trial.refit.left_out_anchors())
-    natural = trial.at_least_uncalibrated(natural_bounds(site, anchors, max_apcer))
-    bounds = raised(raised(natural, site, before.site_shares), anchors, before.anchor_shares)
-    after = Side(site, bounds, anchors.shares(bounds))
-    objections = comparison.harms(before, after, max_apcer is not None)
-    unraised, leaking = Side(site, natural, anchors.shares(natural)), None
-    if objections and (leaks := comparison.leaks(before, unraised)):
-        leaking = unraised
-        objections = [
-            f"attacks would pass more often: {', '.join(leaks)}",
-            f"with bounds that stop that, {objections[0]}",
-            *objections[1:],
-        ]
-    model = trial.model(after, max_apcer)
-    only_stricter = trial.refit.only_stricter
-    return Outcome(takes, before, after, extends, objections, model, only_stricter, leaking)
+    scores, anchors = trial.left_out_scores(), trial.anchors(calibrated=True)
+
+    def side(bounds: Bounds) -> Side:
+        return trial.side(trial.with_bounds(bounds), scores, anchors)
+
+    site = trial.frames(trial.base, scores)
+    # Format 1 placed texture's bounds by the takes, and they stay while texture alone is refitted.
+    usual = before.bounds if trial.base.confirmer is None else trial.bounds_of(trial.base)
+    bounds = raised(raised(usual, site, before.site_shares), anchors, before.anchor_shares)
+    if request.night:
+        after = _holding_attacks(side, limited(bounds, site, NIGHT_APCER), None)
+        objections = comparison.night_faults(after)
+        objections += comparison.harms(before, after) if extends else []
+    else:
+        after = _holding_attacks(side, bounds, before)
+        objections = comparison.harms(before, after)
+    costs, leaking = [], None
+    if objections:
+        if leaks := comparison.leaks(before, unraised := side(usual)):
+            leaking = unraised
+            objections[0] = f"with bounds that stop that, {objections[0]}"
+            objections.insert(0, f"attacks would pass more often: {', '.join(leaks)}")
+    elif (most := request.max_apcer) is not None:
+        strict = limited(limited(after.bounds, site, most), anchors, most)
+        if strict != after.bounds:
+            lenient, after = after, _holding_attacks(side, strict, after)
+            yardstick = lenient if request.night and not extends else before
+            costs = comparison.costs(yardstick, after)
+            if comparison.shuts_out(lenient, after):
+                objections = [f"with --max-apcer {most:g}, nobody would get in", *costs]
+    model = remembering(trial.fitted(after.bounds), trial.base, takes, scores, request.max_apcer)
+    how = trial.only_stricter, request.night, leaking
+    return Outcome(takes, before, after, extends, objections, costs, model, *how)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """Adds the second opinion to the SVMs' scores, if the camera's pipeline has one."""
+def _before(trial: Trial, contents: Contents, extends: bool) -> Side:
+    """The anchors are always compared with the uncalibrated model, so losses cannot add up."""
+    anchors = trial.anchors(calibrated=False)
+    if extends:
+        side = trial.side(contents.model, trial.scores_in_use(contents), anchors)
+    else:
+        side = trial.side(contents.base, trial.scores_of(contents.base), anchors)
+    return replace(side, anchor_shares=anchors.shares(trial.bounds_of(trial.base)))
 
-    contents: Contents
-    takes: Sequence[Footage]
-    binding: Binding
-    refit: Refit
 
-    @property
-    def fusion(self) -> Fusion | None:
-        return self.contents.model.fusion if "+" in self.binding.pipeline else None
-
-    def frames(self, scores: Array) -> Scored:
-        """Errors at the door are plain shares of frames, as in every other report."""
-        return self._scored(replace(self.refit.site, weights=np.ones(len(scores))), scores)
-
-    def anchors(self, scores: Array) -> Scored:
-        return self._scored(self.contents.base, scores)
-
-    def at_least_uncalibrated(self, bounds: Bounds) -> Bounds:
-        """Where no score may rise, no bound may fall."""
-        if not self.refit.only_stricter:
-            return bounds
-        old = self._in_force(*self.contents.uncalibrated_bounds)
-        return Bounds(max(bounds.threshold, old.threshold), max(bounds.live_bound, old.live_bound))
-
-    def without_calibration(self) -> Side:
-        bounds = self._in_force(*self.contents.uncalibrated_bounds)
-        site = self.frames(score_all(self.contents.uncalibrated_ensemble, self.refit.site.vectors))
-        return Side(site, bounds, self.anchors(self.refit.left_out_anchors(False)).shares(bounds))
-
-    def calibration_in_use(self) -> Side:
-        contents, notes = self.contents, self.contents.notes
-        assert notes
-        site = self.frames(score_all(contents.classifier.ensemble, self.refit.site.vectors))
-        # The SVM has seen its own takes, so they count as they did when they were left out.
-        kept = {take.id: note for take, note in zip(contents.takes, notes.takes, strict=True)}
-        for group, take in enumerate(self.takes, SITE_GROUPS_FROM):
-            if take.id in kept:
-                site.scores[site.samples.groups == group] = kept[take.id].scores
-        bounds = self._in_force(contents.model.bounds, contents.model.fusion)
-        return Side(site, bounds, notes.anchor_shares)
-
-    def model(self, after: Side, max_apcer: float | None) -> Model:
-        contents, site = self.contents, self.refit.site
-        takes = [
-            TakeNote(t.name, t.kind, t.recorded, after.site.scores[site.groups == group].tolist())
-            for group, t in enumerate(self.takes, SITE_GROUPS_FROM)
-        ]
-        bounds, fusion = contents.uncalibrated_bounds
-        original = [(len(m.support), m.intercept) for m in contents.uncalibrated_ensemble.svms]
-        notes = Notes(takes, after.anchor_shares, max_apcer, original, bounds, fusion)
-        return Model(
-            replace(
-                contents.classifier,
-                ensemble=self.refit.ensemble(),
-                anchors=joined([contents.base, site]),
-            ),
-            bounds if self.fusion else after.bounds,
-            Fusion(self.fusion.weight, after.bounds) if self.fusion else fusion,
-            self.binding,
-            contents.model.notes | {NOTE: msgspec.to_builtins(notes)},
-        )
-
-    def _scored(self, samples: Anchors, scores: Array) -> Scored:
-        weight = self.fusion.weight if self.fusion else 0.0
-        return Scored(samples, scores + weight * samples.opinions)
-
-    def _in_force(self, bounds: Bounds, fusion: Fusion | None) -> Bounds:
-        return fusion.bounds if fusion and self.fusion else bounds
+def _holding_attacks(side: Callable[[Bounds], Side], bounds: Bounds, before: Side | None) -> Side:
+    """Raise the live bound until no kind of attack opens the door more often than before."""
+    allowed = before.opened if before else Counter()
+    for step in range(_MOST_STEPS):
+        after = side(Bounds(bounds.threshold, bounds.live_bound + step * _STEP))
+        if not (after.opened - allowed).keys() - {LIVE}:
+            break
+    return after

@@ -5,44 +5,48 @@ beside that projection and the anchors that it came with, and no upgrade can par
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from liveness.calibration.footage import Footage
+from liveness.calibration.footage import Footage, Timeline
+from liveness.calibration.replay import TakeScores
 from liveness.errors import LivenessError
-from liveness.images import Array
+from liveness.features.embedding import EMBEDDING_SIZE
 from liveness.model.base import Fusion, Model
 from liveness.model.bounds import Bounds
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.rbf import Ensemble, RbfSvm
-from liveness.model.svm import Anchors, SvmClassifier
+from liveness.model.svm import SvmClassifier
 
 NOTE = "calibration"
-Shares = dict[str, tuple[float, float]]
-"""For each label, the shares of its frames that reach the threshold and the live bound."""
 
 
 class TakeNote(msgspec.Struct, frozen=True):
+    """Its scores are from a fit that left the take out: what a later calibration has to match."""
+
     name: str
     kind: str
     recorded: str
     scores: list[float]
-    """From a fit that left the take out: what a later calibration has to match."""
+    network_scores: list[float] = []
+
+
+_Originals = list[tuple[int, float]]
+"""An uncalibrated ensemble: a count of each SVM's first support vectors, and its intercept."""
 
 
 class Notes(msgspec.Struct, frozen=True, rename={"base_svms": "base_machines"}):
-    """The take at index n has the anchors of group SITE_GROUPS_FROM + n."""
+    """The take at index n has the anchors of group SITE_GROUPS_FROM + n, and attachments `n_*`."""
 
     takes: list[TakeNote]
-    anchor_shares: Shares
     max_apcer: float | None
-    base_svms: list[tuple[int, float]]
-    """The uncalibrated ensemble: a count of each SVM's first support vectors, and an intercept."""
+    base_svms: _Originals
     base_bounds: Bounds
     base_fusion: Fusion | None
+    base_confirmer: tuple[_Originals, Bounds] | None = None
     format: Literal[1] = 1
 
 
@@ -51,63 +55,121 @@ class Contents:
     """A model taken apart. One that was never calibrated has no `notes` and no `takes`."""
 
     model: Model
-    classifier: SvmClassifier
-    base: Anchors
+    base: Model
+    """The same without any calibration, by day or by night."""
     notes: Notes | None
     takes: list[Footage]
 
     @classmethod
     def of(cls, model: Model) -> "Contents":
-        classifier = model.classifier
-        if not isinstance(classifier, SvmClassifier):
-            raise LivenessError(f"a model of kind {classifier.kind!r} cannot be calibrated")
+        classifier = svm_of(model)
         anchors = classifier.anchors
-        base = anchors.rows(anchors.groups < SITE_GROUPS_FROM)
-        if min(len(set(base.groups[side])) for side in (base.live, ~base.live)) < 2:
+        own = anchors.rows(anchors.groups < SITE_GROUPS_FROM)
+        if min(len(set(own.groups[side])) for side in (own.live, ~own.live)) < 2:
             raise LivenessError("the model carries too few anchor vectors to be calibrated")
         if NOTE not in model.notes:
-            return cls(model, classifier, base, None, [])
+            return cls(model, msgspec.structs.replace(model, night=None), None, [])
         try:
             notes = msgspec.convert(model.notes[NOTE], Notes)
-            takes = [_footage(anchors, *numbered) for numbered in enumerate(notes.takes)]
-        except ValueError as error:
+            takes = [_footage(model, *numbered) for numbered in enumerate(notes.takes)]
+        except (ValueError, KeyError) as error:
             raise LivenessError(
                 f"the calibration's list of takes is damaged, or of a newer release ({error})"
             ) from error
-        return cls(model, classifier, base, notes, takes)
+        confirmer = model.confirmer
+        if confirmer and notes.base_confirmer:
+            originals, bounds = notes.base_confirmer
+            ensemble = _uncalibrated(confirmer.ensemble, originals)
+            confirmer = replace(confirmer, ensemble=ensemble, bounds=bounds)
+        ensemble = _uncalibrated(classifier.ensemble, notes.base_svms)
+        base = Model(
+            replace(classifier, ensemble=ensemble, anchors=own),
+            notes.base_bounds,
+            notes.base_fusion,
+            notes={key: value for key, value in model.notes.items() if key != NOTE},
+            confirmer=confirmer,
+        )
+        return cls(model, base, notes, takes)
 
-    @property
-    def uncalibrated_ensemble(self) -> Ensemble:
-        if self.notes is None:
-            return self.classifier.ensemble
-        pairs = zip(self.classifier.ensemble.svms, self.notes.base_svms, strict=False)
-        return Ensemble([RbfSvm(m.support[:n], m.weights[:n], b, m.member) for m, (n, b) in pairs])
+    def moved_to(self, newer: Model) -> Model:
+        """Return as much of a newer model as the takes can be used with.
 
-    @property
-    def uncalibrated_bounds(self) -> tuple[Bounds, Fusion | None]:
-        if self.notes:
-            return self.notes.base_bounds, self.notes.base_fusion
-        return self.model.bounds, self.model.fusion
+        Embeddings suit any model. Texture vectors suit only the projection that made them.
+        """
+        newer = Contents.of(newer).base
+        if same_projection(self.base, newer):
+            return newer
+        return msgspec.structs.replace(self.base, confirmer=newer.confirmer or self.base.confirmer)
 
 
-def joined(parts: Sequence[Anchors]) -> Anchors:
-    return Anchors(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Anchors)))
-
-
-def as_anchors(takes: Sequence[Footage], weights: Array) -> Anchors:
-    """Spread each take's weight over its frames."""
-    sizes = np.array([len(take.vectors) for take in takes])
-    return Anchors(
-        np.concatenate([take.vectors for take in takes]),
-        np.repeat([take.kind for take in takes], sizes),
-        np.repeat(SITE_GROUPS_FROM + np.arange(len(takes)), sizes),
-        np.repeat(weights / sizes, sizes).astype(np.float32),
-        np.concatenate([take.opinions for take in takes]),
+def remembering(
+    model: Model,
+    base: Model,
+    takes: Sequence[Footage],
+    scores: Sequence[TakeScores],
+    max_apcer: float | None,
+) -> Model:
+    """Add to a calibrated model the notes and attachments that `Contents.of` reads."""
+    notes = Notes(
+        [
+            TakeNote(t.name, t.kind, t.recorded, s.texture.tolist(), s.network.tolist())
+            for t, s in zip(takes, scores, strict=True)
+        ],
+        max_apcer,
+        _originals(svm_of(base).ensemble),
+        base.bounds,
+        base.fusion,
+        (_originals(base.confirmer.ensemble), base.confirmer.bounds) if base.confirmer else None,
+    )
+    attachments = {
+        f"{index}_{each.name}": getattr(take.timeline, each.name)
+        for index, take in enumerate(takes)
+        if take.timeline
+        for each in fields(Timeline)
+    }
+    return msgspec.structs.replace(
+        model, notes=base.notes | {NOTE: msgspec.to_builtins(notes)}, attachments=attachments
     )
 
 
-def _footage(anchors: Anchors, index: int, note: TakeNote) -> Footage:
-    own = anchors.rows(anchors.groups == SITE_GROUPS_FROM + index)
-    if not 0 < len(own.vectors) == len(note.scores):
+def svm_of(model: Model) -> SvmClassifier:
+    if not isinstance(model.classifier, SvmClassifier):
+        raise LivenessError(f"a model of kind {model.classifier.kind!r} cannot be calibrated")
+    return model.classifier
+
+
+def same_projection(one: Model, other: Model) -> bool:
+    first, second = svm_of(one), svm_of(other)
+    return first.feature_config == second.feature_config and all(
+        map(
+            np.array_equal,
+            *((p.mean, p.scale, p.axes) for p in (first.projection, second.projection)),
+        )
+    )
+
+
+def _originals(ensemble: Ensemble) -> _Originals:
+    return [(len(svm.support), svm.intercept) for svm in ensemble.svms]
+
+
+def _uncalibrated(ensemble: Ensemble, originals: _Originals) -> Ensemble:
+    pairs = zip(ensemble.svms, originals, strict=False)
+    return Ensemble([RbfSvm(m.support[:n], m.weights[:n], b, m.member) for m, (n, b) in pairs])
+
+
+def _footage(model: Model, index: int, note: TakeNote) -> Footage:
+    anchors = svm_of(model).anchors
+    own, timeline = anchors.rows(anchors.groups == SITE_GROUPS_FROM + index), None
+    whole = 0 < len(own.vectors) == len(note.scores)
+    if count := len(note.network_scores):
+        arrays = {each.name: model.attachments[f"{index}_{each.name}"] for each in fields(Timeline)}
+        shapes = dict.fromkeys(arrays, own.groups.shape)
+        shapes |= {"embedded": (count,), "embeddings": (count, EMBEDDING_SIZE)}
+        whole &= all(
+            array.shape == shapes[name] and (array.dtype.kind == "U") == (name == "gates")
+            for name, array in arrays.items()
+        )
+        timeline = Timeline(**arrays)
+    if not whole:
         raise ValueError(f"take {note.name!r} does not fit its vectors")
-    return Footage(note.name, note.kind, note.recorded, own.vectors, own.opinions)
+    return Footage(note.name, note.kind, note.recorded, own.vectors, own.opinions, timeline)

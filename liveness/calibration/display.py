@@ -23,8 +23,8 @@ _TERMS = (
     " The anchors are samples of the other cameras and people that the model was trained on."
 )
 _CAVEAT = (
-    "Each take was scored by a fit that left it out. The bounds were set on those same scores,"
-    " and takes of one sitting are alike, so expect more errors on other days."
+    "Each take was scored by a fit that left it out. The bounds were checked on those same"
+    " scores, and takes of one sitting are alike, so expect more errors on other days."
 )
 
 
@@ -45,9 +45,9 @@ def write_html(path: Path, camera: str, opening: Opening, outcome: Outcome | Non
     write_report(path, f"Calibration of {camera}", opening, sections)
 
 
-def listing(takes: Sequence[Footage]) -> Table:
+def listing(title: str, takes: Sequence[Footage]) -> Table:
     rows = [[t.id, t.kind, str(len(t.vectors)), t.recorded, t.name] for t in takes]
-    return Table("Takes", ["id", "label", "frames", "recorded", "name"], rows)
+    return Table(title, ["id", "label", "frames", "recorded", "name"], rows)
 
 
 def _scores(side: Side, footage: Sequence[Footage], camera: str) -> Scores:
@@ -58,7 +58,8 @@ def _scores(side: Side, footage: Sequence[Footage], camera: str) -> Scores:
 
 def _tables(outcome: Outcome) -> list[Table]:
     """Every figure that a refusal gives is in one of these."""
-    sides = {"before" if outcome.extends else "before (no calibration)": outcome.before}
+    first = "the day's model, uncalibrated" if outcome.night else "before (no calibration)"
+    sides = {"before" if outcome.extends else first: outcome.before}
     if outcome.leaking:
         sides |= {"after": outcome.leaking, "after, with bounds that stop that": outcome.after}
     else:
@@ -70,12 +71,17 @@ def _tables(outcome: Outcome) -> list[Table]:
         return Table(title, ["", *sides], rows)
 
     return [
+        *([table("Attempts that open the door", _attempts)] if outcome.after.tried else []),
         table("Frames at the live bound (95% interval)", lambda side: _errors(side, True)),
         table("Frames at the threshold (95% interval)", lambda side: _errors(side, False)),
         table("The anchors at the live bound", lambda side: _anchors(side, True)),
         table("The anchors at the threshold", lambda side: _anchors(side, False)),
         table("Wrong frames in each take, at the threshold", lambda s: _by_take(s, outcome.takes)),
     ]
+
+
+def _attempts(side: Side) -> dict[str, str]:
+    return {kind: f"{side.opened[kind]} of {count}" for kind, count in sorted(side.tried.items())}
 
 
 def _errors(side: Side, strict: bool) -> dict[str, str]:

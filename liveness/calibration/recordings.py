@@ -21,12 +21,13 @@ class Extracted:
 
 
 def extract(
-    takes: Sequence[Take], pipeline: Pipeline, shape: Callable[[Image], Image]
+    takes: Sequence[Take], pipeline: Pipeline, shape: Callable[[Image], Image], night: bool = False
 ) -> Extracted:
     """`shape` turns and crops a frame as the camera's config says."""
     found = Extracted()
+    pipeline.scoring.eager = True
     for take in tqdm(takes, "takes", leave=False, mininterval=0.5, disable=None):
-        collector = Collector(take.name, take.kind, strict=False)
+        collector = Collector(take.name, take.kind, strict=False, night=night)
         pipeline.reset()
         for frame in take.frames():
             image = shape(frame.image)

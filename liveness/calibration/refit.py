@@ -1,24 +1,24 @@
 """The anchored fit: the model's own samples plus the door's, with each part left out in turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from liveness.calibration.contents import Contents, as_anchors, joined
 from liveness.calibration.footage import Footage, is_print
 from liveness.images import Array
+from liveness.model.confirmer import Confirmer
 from liveness.model.drift import SITE_GROUPS_FROM
 from liveness.model.rbf import Ensemble, RbfSvm
-from liveness.model.svm import STORED, Anchors
+from liveness.model.svm import STORED, Anchors, SvmClassifier
 from liveness.training.folds import evenly
-from liveness.training.solver import Solver
+from liveness.training.solver import EMBEDDING_SUPPORT, TEXTURE_SUPPORT, Solver
 from liveness.training.takes import LIVE
 
 _TAKE_FOLDS, _ANCHOR_FOLDS = 4, 3
-_FULL_TAKE = 30
-"""A take with fewer frames weighs less than the others."""
+_FULL_TAKE = 10
+"""A take with fewer vectors weighs less than the others."""
 _MOST_FITTED = 2000
 """More frames than this are all scored, but thinned for the fit."""
 _STAND_INS, _VARIED = 200, 600
@@ -32,21 +32,23 @@ class Settings:
     site_weight: float = 0.3
     stand_in_weight: float = 0.003
     """For each kind of attack that the model knows and nobody recorded."""
-    support_vectors: tuple[int, ...] = (1000, 600)
 
 
 class Refit:
-    """Fits for one set of takes. Scores are the ensemble's alone, without a second opinion."""
+    """Fits of one classifier to one set of takes. Scores are without a second opinion."""
 
-    def __init__(self, contents: Contents, takes: Sequence[Footage], settings: Settings) -> None:
-        self._base, self._take_folds = contents.base, _take_folds(takes)
+    def __init__(
+        self, classifier: SvmClassifier | Confirmer, takes: Sequence[Footage], settings: Settings
+    ) -> None:
+        """The classifier is uncalibrated, and the takes' vectors are of its projection."""
+        self._base, self._take_folds = classifier.anchors, _take_folds(takes)
         recorded, known = (
             set(kinds) - {LIVE} for kinds in ([take.kind for take in takes], self._base.kinds)
         )
         self.only_stricter = all(map(is_print, recorded)) and not all(map(is_print, known))
         """Prints say nothing of screens, which would rise along with this camera's live faces."""
         total = float(self._base.weights.sum())
-        self.site = as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
+        self.site = _as_anchors(takes, _take_weights(takes) * settings.site_weight * total)
         fitted = _some(self.site, _MOST_FITTED)
         varied = [_varied(self._base, fitted, live) for live in (True, False)]
         stand_ins = [
@@ -56,11 +58,8 @@ class Refit:
         ]
         samples = joined([self._base, fitted, *varied, *stand_ins])
         self._groups = samples.groups
-        penalty, originals = contents.classifier.penalty, contents.uncalibrated_ensemble.svms
-        self._menders = [
-            _Mender(original, Solver(samples, original.member, penalty, count), self._groups)
-            for original, count in zip(originals, settings.support_vectors, strict=False)
-        ]
+        originals = classifier.ensemble.svms
+        self._menders = [_Mender(original, samples, classifier.penalty) for original in originals]
         unprinted = any(map(is_print, known)) and not any(map(is_print, recorded))
         self._kept = slice(0 if self.only_stricter else 1 if unprinted else len(originals), None)
         """The original SVMs that stay on the ensemble, so that no score rises above theirs."""
@@ -70,14 +69,14 @@ class Refit:
         kept = [mender.original for mender in self._menders[self._kept]]
         return Ensemble([mender.mended(rows) for mender in self._menders] + kept)
 
-    def left_out_takes(self) -> Array:
-        """Score each of the door's frames with a fit that never saw its take."""
+    def left_out_takes(self) -> list[Array]:
+        """Score each take's vectors with a fit that never saw that take."""
         scores = np.empty(len(self.site.groups))
         folds = self._take_folds[self.site.groups - SITE_GROUPS_FROM]
         for inside in np.unique(folds)[:, None] == folds:
             ensemble = self.ensemble(~np.isin(self._groups, self.site.groups[inside]))
             scores[inside] = score_all(ensemble, self.site.vectors[inside])
-        return scores
+        return np.split(scores, np.flatnonzero(np.diff(self.site.groups)) + 1)
 
     def left_out_anchors(self, calibrated: bool = True) -> Array:
         """Score each of the model's own anchors with a fit that never saw its camera."""
@@ -107,9 +106,10 @@ class _Mender:
     The anchors are a part of its samples, so a refit on them alone is a little worse than it.
     """
 
-    def __init__(self, original: RbfSvm, solver: Solver, groups: Array) -> None:
-        self.original, self.solver = original, solver
-        self._alone = solver.svm(groups < SITE_GROUPS_FROM)
+    def __init__(self, original: RbfSvm, samples: Anchors, penalty: float) -> None:
+        count = min(max(len(original.support), TEXTURE_SUPPORT), EMBEDDING_SUPPORT)
+        self.original, self.solver = original, Solver(samples, original.member, penalty, count)
+        self._alone = self.solver.svm(samples.groups < SITE_GROUPS_FROM)
 
     def mended(self, rows: Array) -> RbfSvm:
         original, refitted, alone = self.original, self.solver.svm(rows), self._alone
@@ -128,6 +128,22 @@ def score_all(judge: RbfSvm | Ensemble, vectors: Array) -> Array:
     """Score in pieces, so that the kernel's memory does not grow with the frames."""
     pieces = np.array_split(vectors.astype(np.float32), len(vectors) // _PIECE + 1)
     return np.concatenate([judge(piece) for piece in pieces]).astype(np.float64)
+
+
+def joined(parts: Sequence[Anchors]) -> Anchors:
+    return Anchors(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Anchors)))
+
+
+def _as_anchors(takes: Sequence[Footage], weights: Array) -> Anchors:
+    """Spread each take's weight over its frames."""
+    sizes = np.array([len(take.vectors) for take in takes])
+    return Anchors(
+        np.concatenate([take.vectors for take in takes]),
+        np.repeat([take.kind for take in takes], sizes),
+        np.repeat(SITE_GROUPS_FROM + np.arange(len(takes)), sizes),
+        np.repeat(weights / sizes, sizes).astype(np.float32),
+        np.concatenate([take.opinions for take in takes]),
+    )
 
 
 def _take_weights(takes: Sequence[Footage]) -> Array:

@@ -78,6 +78,11 @@ class Store:
             _delete(*found)
         return found
 
+    def forget_past(self) -> None:
+        """Delete the rollback and the report, which hold what the calibration no longer does."""
+        with self._changing():
+            _delete(self.previous, self.report)
+
     def keep_pictures(self, take: str, pictures: Sequence[bytes]) -> None:
         for folder in (self.pictures, self.pictures / take):
             folder.mkdir(0o700, exist_ok=True)

@@ -53,6 +53,12 @@ class _Terminal:
         self.progress("")
         return click.confirm(question, default)
 
+    def agrees(self, question: str) -> bool:
+        try:
+            return self.confirm(question, False)
+        except click.Abort:
+            return False
+
 
 def _attack_kind(_: click.Context, __: click.Parameter, kind: str | None) -> str | None:
     if kind is not None and (not re.fullmatch(r"[\w-]{1,32}", kind) or kind.casefold() == "live"):
@@ -80,15 +86,17 @@ def _attack_kind(_: click.Context, __: click.Parameter, kind: str | None) -> str
     metavar="SHARE",
     help="The most of any attack kind's frames that may reach the live bound, such as 0.01.",
 )
+@click.option("--night", is_flag=True, help="The takes are in night infrared.")
 @click.option("--fresh", is_flag=True, help="Drop the earlier takes, and do not add to them.")
 @click.option("--seconds", type=Number(0.5, 60), default=6.0, help="A guided take's length.")
 @click.option("--countdown", type=Number(0, 60), default=3.0, help="Seconds before each take.")
 @click.option("--keep-images", is_flag=True, help="Also store the guided takes' faces.")
 @click.option("--list", "list_takes", is_flag=True, help="List the stored takes.")
 @click.option("--remove", multiple=True, metavar="ID...", help="Fit again without these takes.")
+@click.option("--upgrade", is_flag=True, help="Move the takes to the model that is now installed.")
 @click.option("--rollback", is_flag=True, help="Go back to the previous calibration.")
 @click.option("--erase", is_flag=True, help="Delete the calibration, its features and pictures.")
-@click.option("--yes", is_flag=True, help="Erase without asking.")
+@click.option("--yes", is_flag=True, help="Erase, or accept what --max-apcer costs, unasked.")
 @click.option("--config", type=FILE, help="A service.toml.  [default: the system service's]")
 @click.option("--connect", "publish", metavar="ENDPOINT", help="Where the daemon publishes.")
 @click.option("--camera", metavar="NAME", help="The camera's name, if there are several.")
@@ -101,10 +109,15 @@ def command(**given: Any) -> None:
     each PATH is one take: a video or a folder of frames. New takes add to the earlier ones.
     """
     recordings = bool(given["live"] or given["attack"])
-    chosen = [name for name in ("list_takes", "remove", "rollback", "erase") if given[name]]
+    others = "list_takes", "remove", "upgrade", "rollback", "erase"
+    chosen = [name for name in others if given[name]]
     if len(chosen) + recordings > 1:
         raise click.UsageError(
-            "Give one of --live/--attack, --list, --remove, --rollback, --erase."
+            "Give one of --live/--attack, --list, --remove, --upgrade, --rollback, --erase."
+        )
+    if given["night"] and given["rollback"]:
+        raise click.UsageError(
+            "--rollback undoes the last change, by day or by night; leave out --night."
         )
     guided = not (chosen or recordings)
     if given["keep_images"] and not guided:
@@ -122,16 +135,18 @@ def command(**given: Any) -> None:
     if given["report"] and given["report"].resolve() == door.store.path.resolve():
         raise click.BadParameter("that is the calibration's own file", param_hint="--report")
     choices = given["fresh"], given["max_apcer"], given["report"], bool(given["model"])
-    actions = Actions(door, _Terminal(), *choices)
+    actions = Actions(door, _Terminal(), *choices, given["night"], given["yes"])
     if recordings:
         actions.add_files(given["live"], given["attack"], given["kind"], given["fps"])
     elif given["list_takes"]:
         actions.list_takes()
     elif given["remove"]:
         actions.remove(given["remove"])
+    elif given["upgrade"]:
+        actions.upgrade()
     elif given["rollback"]:
         actions.roll_back()
     elif given["erase"]:
-        actions.erase(given["yes"])
+        actions.erase()
     else:
         actions.record(Timing(given["seconds"], given["countdown"]), given["keep_images"])

@@ -45,7 +45,7 @@ _FRAMES = (
     type=Number(0.1, 1000),
     help="Rate of own recordings that are folders of frames.  [default: 30]",
 )
-@click.option("--all-cues", is_flag=True, help="liveness: use every descriptor; choose none.")
+@click.option("--all-cues", is_flag=True, hidden=True)  # what `--method liveness` always does
 @click.option("--sweep", is_flag=True, help="mblbp: every configuration, in every scenario.")
 @choice("--folds", ("person", "frame"), "person", "mblbp: how development folds are cut.")
 @choice("--landmarks", (5, 68), 5, "mblbp: 68 needs a model barred from commercial use.")
@@ -103,7 +103,7 @@ def _run(experiment: "Experiment", method: str | None, options: dict[str, Any]) 
     if method == "liveness":
         from liveness.papers import own_protocol
 
-        return own_protocol.evaluate(experiment, options["second_opinion"], options["all_cues"])
+        return own_protocol.evaluate(experiment, options["second_opinion"])
 
     from liveness.evaluation.recordings import score_takes
     from liveness.pipeline import ModelFiles

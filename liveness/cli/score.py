@@ -25,8 +25,10 @@ def command(paths: tuple[str, ...], as_json: bool, **files: Path | None) -> None
     from liveness.capture.media import media_in
     from liveness.capture.recording import read_frames
     from liveness.checker import Checker
+    from liveness.pipeline import ModelFiles, Pipeline
 
-    checker, batch, caveat = Checker(**files, challenge="off"), Batch(), None
+    pipeline = Pipeline(ModelFiles(**files), pure_papers=True)
+    checker, batch, caveat = Checker(pipeline, challenge="off"), Batch(), None
     for given in paths:
         with batch.item():
             below = media_in(Path(given), batch.fail)

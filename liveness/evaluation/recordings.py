@@ -7,12 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from liveness.capture.recording import RecordedFrame
 from liveness.checker import replay, see_alone
 from liveness.evaluation.scores import NO_FACE, Outcomes, Scores
 from liveness.evaluation.selection import Selection
+from liveness.model import network_store
 from liveness.model.file import shipped_model_path
 from liveness.pipeline import ModelFiles, Pipeline
+from liveness.training.embeddings import embed_cached
 from liveness.training.jobs import cached, code_stamp, file_stamp, in_parallel
 from liveness.training.takes import Take
 
@@ -32,7 +33,9 @@ def score_takes(
 
     Also returns the description of the pipeline that ran.
     """
-    pipeline = Pipeline(files)
+    pipeline = _load(files)
+    if not pipeline.model.is_from_a_paper:
+        network_store.obtain()  # once, and not in every process
     used = (files.model or shipped_model_path(), files.detector, files.second_opinion)
     version = repr([pipeline.description, code_stamp(*_SOURCES), *map(file_stamp, used)])
     calls = [(t, n, files, version) for t, n in zip(takes, selection.numbers(takes), strict=True)]
@@ -58,20 +61,26 @@ def attempts(pipeline: Pipeline, take: Take) -> list[str]:
 
     Returns "" for each that ever turns `live`, and for the others the reason given most often.
     """
-    refusals, seconds = [], 0.0
-    for piece, frames in itertools.groupby(take.frames(), _piece):
+    refusals, span, count = [], 0.0, 0
+    for _, frames in itertools.groupby(take.frames(), lambda frame: attempt_number(frame.time)):
         opened, reasons = False, Counter[str]()
         for frame, _, decision in replay(pipeline, frames):
             opened |= decision.state == "live"
             reasons[decision.reason] += 1
-            interval = frame.time / max(frame.number, 1)
-            seconds = frame.time + interval - piece * ATTEMPT_SECONDS
+            span, count = frame.time, frame.number + 1
         refusals.append("" if opened else reasons.most_common(1)[0][0])
-    return refusals if seconds + _ROUNDING >= SHORTEST_ATTEMPT else refusals[:-1]
+    return refusals if ends_with_an_attempt(span, count) else refusals[:-1]
 
 
-def _piece(frame: RecordedFrame) -> int:
-    return int((frame.time + _ROUNDING) / ATTEMPT_SECONDS)
+def attempt_number(seconds: float) -> int:
+    """Say which attempt a frame belongs to, from its time in its take."""
+    return int((seconds + _ROUNDING) / ATTEMPT_SECONDS)
+
+
+def ends_with_an_attempt(span: float, frames: int) -> bool:
+    """Whether a take's last piece is long enough. `span` is the time of its last frame."""
+    end = span + span / max(frames - 1, 1)
+    return end - attempt_number(span) * ATTEMPT_SECONDS + _ROUNDING >= SHORTEST_ATTEMPT
 
 
 def _job(
@@ -93,4 +102,8 @@ def _measure(
 @lru_cache(maxsize=1)
 def _pipeline(files: ModelFiles, version: str) -> Pipeline:
     """Load once in each process, and again when `version` says that a file has changed."""
-    return Pipeline(files)
+    return _load(files)
+
+
+def _load(files: ModelFiles) -> Pipeline:
+    return Pipeline(files, pure_papers=True, embed=embed_cached)

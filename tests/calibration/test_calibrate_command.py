@@ -4,18 +4,24 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import cv2
+import numpy as np
 import pexpect
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
 from liveness import pipeline
+from liveness.calibration import comparison
 from liveness.calibration.contents import Contents
+from liveness.calibration.guided import actions
 from liveness.capture.recording import read_image
 from liveness.cli import main
 from liveness.model.base import Binding
 from liveness.model.file import load_model, save_model
+from liveness.training.embeddings import embed_cached
 from liveness.training.feature_config import FEATURES
 from liveness.training.fit import fit_model
 from liveness.training.samples import Sampling, collect
@@ -23,8 +29,18 @@ from liveness.training.takes import own_recordings
 
 from conftest import write_frames
 from support.daemon import PATIENCE, Daemon, camera_table
+from support.footage import film, states
 
+RELEASED = Path(__file__).parents[1] / "released"
 ACTS = {"live": "person", "print": "print", "screen": "phone", "empty": "empty"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def embeddings_once():
+    """The same clips are calibrated on again and again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "load_embedder", lambda: embed_cached)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +48,7 @@ def clips(tmp_path_factory):
     root = tmp_path_factory.mktemp("clips") / "Haustür 1"
     return {
         label: [
-            write_frames(root / label / f"take {seed}", [(act, 9)], 10, 8, seed)
+            write_frames(root / label / f"take {seed}", [(act, 9)], 12, 6, seed)
             for seed in range(11, 14)
         ]
         for label, act in ACTS.items()
@@ -51,7 +67,8 @@ def door(made, tmp_path):
 
 
 def usual(clips):
-    return "--live", *clips["live"][:2], "--attack", *clips["print"][:2], clips["screen"][0]
+    attacks = *clips["print"][:2], clips["screen"][0]
+    return "--fps", 6, "--live", *clips["live"][:2], "--attack", *attacks
 
 
 def calibrate(*arguments, code=0, answers=None):
@@ -155,14 +172,115 @@ def test_a_calibration_outlives_an_upgrade(door, clips, scene_data, tmp_path, mo
         replace(FEATURES, descriptors=FEATURES.descriptors[:2]),
     )
     samples = collect(takes, Sampling(feature_config, augment=False), jobs=1)
+    samples = samples.rows(np.arange(len(samples.takes)) % 7 > 0)
     save_model(fit_model(takes, samples, feature_config), upgraded := tmp_path / "upgraded.npz")
-    monkeypatch.setattr(pipeline, "shipped_model_path", lambda: upgraded)
+    for module in (pipeline, actions):
+        monkeypatch.setattr(module, "shipped_model_path", lambda: upgraded)
     more = "--attack", clips["screen"][1], "--out", door
     assert "another model" in calibrate(*more, "--model", upgraded, code=1)
     calibrate(*more)
     assert (len(stored(door)), load_model(door).classifier.feature_config) == (6, FEATURES)
+    assert "texture classifier, which stays" in calibrate("--upgrade", "--out", door)
+    axes = (load_model(path).confirmer.projection.axes for path in (door, upgraded))
+    assert len(stored(door)) == 6 and np.array_equal(*axes)
     calibrate(*usual(clips), "--fresh", "--out", door)
     assert (len(stored(door)), load_model(door).classifier.feature_config) == (5, feature_config)
+
+
+def test_a_released_calibration_is_extended_and_gains_a_confirmer(tmp_path):
+    out = Path(shutil.copy(RELEASED / "calibration.npz", tmp_path))
+    old = [take.id for take in stored(out)]
+    assert "Add two takes of people" in calibrate("--upgrade", "--out", out, code=1)
+    assert "5 takes of an earlier release" in calibrate("--remove", old[0], "--out", out)
+    assert load_model(out).confirmer is None
+    calibrate("--rollback", "--out", out)
+    new = {
+        act: [
+            write_frames(tmp_path / f"{act}{n}", [(act, 9)], 12, 6, n, (320, 240)) for n in (4, 5)
+        ]
+        for act in ("person", "phone")
+    }
+    calibrate("--live", *new["person"], "--attack", *new["phone"], "--fps", 6, "--out", out)
+    calibrate("--upgrade", "--out", out)
+    assert [take.id for take in stored(out)][:6] == old and load_model(out).confirmer
+    judge = pipeline.Pipeline(pipeline.ModelFiles(out))
+    for act in ("person", "print", "phone"):
+        images = film((act, 2), fps=6, seed=6, size=(320, 240))
+        assert ("live" in states(judge, images, 6)) == (act == "person")
+
+
+def test_the_cost_of_a_stricter_bound_needs_a_yes(door, clips, monkeypatch):
+    monkeypatch.setattr(comparison, "costs", lambda before, after: ["half would be shut out"])
+    monkeypatch.setattr(
+        "liveness.calibration.calibrate.limited",
+        lambda bounds, *_: replace(bounds, live_bound=bounds.live_bound + 0.01),
+    )
+    first, more = (
+        door.read_bytes(),
+        ("--live", clips["live"][2], "--max-apcer", 0.01, "--out", door),
+    )
+    for answers in ("n\n", ""):
+        said = calibrate(*more, answers=answers, code=1)
+        assert "Cost: Half would be shut out" in said and "--yes to accept" in said
+        assert door.read_bytes() == first
+    assert "Accepted, at a cost" in calibrate(*more, answers="y\n")
+    assert "all the same" not in calibrate(*more, "--yes")
+
+
+def grey(image):
+    return cv2.merge([image[..., 1]] * 3)
+
+
+@pytest.fixture(scope="module")
+def night_clips(clips, tmp_path_factory):
+    """Grey copies, which test the plumbing and say nothing of real infrared."""
+    root = shutil.copytree(clips["live"][0].parents[1], tmp_path_factory.mktemp("night") / "cam")
+    for file in root.rglob("*.jpg"):
+        cv2.imwrite(str(file), grey(read_image(file)))
+    return {label: sorted((root / label).iterdir()) for label in ACTS}
+
+
+def test_a_night_is_added_beside_the_day_and_takes_over_at_dusk(door, clips, night_clips):
+    def judged(images):
+        return states(pipeline.Pipeline(pipeline.ModelFiles(door)), images, 6)
+
+    def day_arrays():
+        with np.load(door) as file:
+            return {n: file[n].tobytes() for n in file if not n.startswith(("night_", "header"))}
+
+    person, before = film(("person", 4), fps=6), day_arrays()
+    dusk = person[:12] + list(map(grey, person[12:]))
+    assert "live" not in judged(dusk)[12:]
+    assert "give --night" in calibrate(*usual(night_clips), "--out", door, code=1)
+    assert "has colour" in calibrate(*usual(clips), "--night", "--out", door, code=1)
+    assert "judged at night" in calibrate(*usual(night_clips), "--night", "--out", door)
+    assert day_arrays() == before
+    found = judged(dusk)
+    assert found[11] == found[-1] == "live"
+    assert "live" not in judged(list(map(grey, film(("print", 2), ("phone", 2), fps=6))))
+    grey_face = [image.copy() for image in person]
+    for image in grey_face:
+        image[60:420, 170:470] = grey(image[60:420, 170:470])
+    assert "live" not in judged(grey_face)
+
+    calibrate("--live", clips["live"][2], "--out", door)
+    assert "Night takes" in calibrate("--list", "--out", door)
+    calibrate("--erase", "--night", "--yes", "--out", door)
+    assert len(stored(door)) == 6 and "live" not in judged(dusk)[12:]
+    assert [path.name for path in door.parent.iterdir()] == ["door.npz"]
+
+
+def test_a_daemon_takes_up_a_night_without_a_day(night_clips, scene_model, tmp_path):
+    for number, image in enumerate(film(("person", 6), fps=6)):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), grey(image))
+    with Daemon(camera_table(tmp_path, model=scene_model, fps=6, loop=True)) as daemon:
+        listener = daemon.listen()
+        listener.wait_for(reason="monochrome")
+        worker = daemon.camera().worker
+        said = calibrate(*usual(night_clips), "--night", "--connect", daemon.endpoint)
+        assert "The daemon has switched" in said
+        listener.wait_for(state="live", calibrated=False)
+        assert daemon.camera().worker == worker
 
 
 def test_recordings_of_another_size_are_not_mixed_in(door, clips, tmp_path):

@@ -11,28 +11,36 @@ from hypothesis import strategies as st
 
 from liveness.calibration import display, findings
 from liveness.calibration.bounds import Scored, raised
-from liveness.calibration.calibrate import calibrate, merged
-from liveness.calibration.comparison import Refusal, Side, harms
+from liveness.calibration.calibrate import Request, calibrate, merged
+from liveness.calibration.comparison import Refusal, harms
 from liveness.calibration.contents import Contents
-from liveness.calibration.footage import Collector, attack_kind
 from liveness.calibration.refit import Settings
 from liveness.errors import LivenessError
 from liveness.model.bounds import Bounds
 from liveness.model.drift import DriftWatch
 from liveness.model.file import load_model, save_model
+from liveness.model.rbf import Ensemble, RbfSvm
 from liveness.model.svm import Anchors
 from liveness.verdict.sighting import FaceSighting, Sighting
 
-from support.calibration import DOOR, accepted, made_up_model, take, takes, vectors
+from support.calibration import (
+    DOOR,
+    HAZY,
+    accepted,
+    made_up_model,
+    take,
+    takes,
+    vectors,
+    whole_scores,
+)
 
 USUAL = takes("live", "live", "live", "print", "print", "screen", "screen")
-QUICK = Settings(support_vectors=(200, 200))
 PLAIN = (0, 0)
 
 
 @pytest.fixture(scope="module")
-def base(scene_model):
-    return made_up_model(scene_model)
+def base():
+    return made_up_model()
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +48,12 @@ def outcome(base):
     return fit(base, USUAL)
 
 
-def fit(model, footage, binding=DOOR, max_apcer=None, settings=QUICK):
-    return calibrate(Contents.of(model), footage, binding, max_apcer, settings)
+def fit(model, footage, binding=DOOR, **request):
+    return calibrate(Contents.of(model), footage, binding, Request(**request))
+
+
+def with_bounds(model, bounds):
+    return msgspec.structs.replace(model, confirmer=replace(model.confirmer, bounds=bounds))
 
 
 def test_a_camera_that_was_misjudged_is_mended(base, outcome):
@@ -50,7 +62,16 @@ def test_a_camera_that_was_misjudged_is_mended(base, outcome):
     assert accepted(model, "live") > 0.9
     assert max(accepted(model, "print"), accepted(model, "screen")) < 0.02
     assert model.binding == DOOR
-    assert model.bounds.live_bound > model.bounds.threshold
+    assert (
+        outcome.before.opened["live"] < outcome.after.opened["live"] == outcome.after.tried["live"]
+    )
+
+
+def test_both_classifiers_are_refitted(base, outcome):
+    people = vectors("live", HAZY, 5).astype(np.float32)
+    for part in ("classifier", "confirmer"):
+        old, new = (getattr(model, part).ensemble(people) for model in (base, outcome.model()))
+        assert new.mean() > old.mean() + 0.3
 
 
 def test_the_fit_stays_anchored(outcome):
@@ -68,16 +89,8 @@ def test_no_kind_passes_more_often_at_either_bound(outcome):
 def test_a_take_is_scored_by_a_fit_that_never_saw_it(base):
     odd = take("live", 7, camera=(0.5, 0.5, -1.5, 1.5, 1.5))
     result = fit(base, [*USUAL, odd])
-    fitted = result.candidate.classifier.ensemble(odd.vectors.astype(np.float32))
+    fitted = whole_scores(result.candidate, odd.vectors)
     assert result.after.site.scores[-40:].mean() < 0 < 0.5 < fitted.mean()
-
-
-@pytest.mark.parametrize(("gate", "kept"), [(None, True), ("blurred", True), ("moving", False)])
-def test_a_poor_picture_of_an_attack_counts_but_a_guessed_box_does_not(gate, kept):
-    collector = Collector("take", "print", strict=False)
-    for _ in range(10):
-        collector.add(Sighting(0, (FaceSighting(1, (0, 0, 90, 90), 0.0, gate),), 0, 1, 0))
-    assert collector.usable == kept
 
 
 def test_stand_ins_hold_off_a_kind_that_was_not_recorded(base):
@@ -87,7 +100,7 @@ def test_stand_ins_hold_off_a_kind_that_was_not_recorded(base):
         fit(base, takes(*screens_only, camera=far), settings=s).candidate.classifier.ensemble(
             unseen
         )
-        for s in (QUICK, replace(QUICK, stand_in_weight=1e-9))
+        for s in (Settings(), Settings(stand_in_weight=1e-9))
     )
     assert with_them.mean() < min(without.mean() - 0.3, 0)
 
@@ -102,9 +115,9 @@ def test_without_a_screen_take_nothing_passes_that_did_not_before(base, tmp_path
     save_model(result.model(), tmp_path / "door.npz")
     model = load_model(tmp_path / "door.npz")
     anything = np.random.default_rng(0).normal(0, 0.5, (5000, 8)).astype(np.float32)
-    assert (model.classifier.ensemble(anything) <= base.classifier.ensemble(anything) + 1e-3).all()
-    assert model.bounds.threshold >= base.bounds.threshold
-    assert model.bounds.live_bound >= base.bounds.live_bound
+    assert (whole_scores(model, anything) <= whole_scores(base, anything) + 1e-3).all()
+    assert model.confirmer.bounds.threshold >= base.confirmer.bounds.threshold
+    assert model.confirmer.bounds.live_bound >= base.confirmer.bounds.live_bound
     assert accepted(model, "print", leaky) < 0.05 < accepted(base, "print", leaky)
     assert "only makes the door stricter" in str(findings.accepted(result, []))
 
@@ -122,7 +135,7 @@ def test_without_a_print_take_the_original_veto_holds(base):
 
 
 def test_max_apcer_only_tightens(base):
-    lax = msgspec.structs.replace(base, bounds=Bounds(0.0, 0.05))
+    lax = with_bounds(base, Bounds(-0.6, -0.55))
     usual, strict, loose = (fit(lax, USUAL, max_apcer=share).after for share in (None, 0.0, 0.9))
     assert strict.bounds.live_bound > usual.bounds.live_bound == loose.bounds.live_bound
     assert strict.bounds.threshold == usual.bounds.threshold
@@ -134,10 +147,9 @@ def test_the_second_opinion_counts_where_the_pipeline_has_one(base):
     plain = fit(base, footage)
     fused = fit(base, footage, msgspec.structs.replace(DOOR, pipeline="dlib+minifasnet"))
     gain = fused.after.site.scores - plain.after.site.scores
-    assert np.allclose(gain, np.where(plain.after.site.samples.live, 0.5, -0.5))
-    assert fused.before.bounds == base.fusion.bounds
-    assert fused.model().fusion.bounds == fused.after.bounds != base.fusion.bounds
-    assert plain.model().fusion == base.fusion
+    live = plain.after.site.samples.live
+    assert gain[live].min() >= 0 > gain[~live].mean() + 0.2
+    assert fused.model().fusion == plain.model().fusion == base.fusion
 
 
 @pytest.mark.parametrize("kinds", [("live", "print", "print"), ("live", "live", "live", "print")])
@@ -164,19 +176,79 @@ def test_takes_that_would_open_other_doors_are_refused(base):
     """They are consistent among themselves, so only the anchors show the harm."""
     footage = takes("live", "live", seed=1, camera=PLAIN, looks="print")
     footage += takes("screen", "print", camera=(0.8, 0))
-    result = fit(base, footage, settings=replace(QUICK, site_weight=2))
+    result = fit(base, footage, settings=Settings(site_weight=2))
     with pytest.raises(Refusal, match=r"print among the anchors.*unrecorded people"):
         result.model()
 
 
-def test_a_worse_result_is_refused(outcome):
+def test_one_attempt_worse_is_refused_on_either_side(outcome):
     good = outcome.after
-    shut = Side(good.site, Bounds(0.9, 9), good.anchor_shares)
-    assert not harms(good, good, tightened=False)
-    assert [reason[:24] for reason in harms(good, shut, tightened=True)] == [
-        "the result is worse: HTE",
-        "the result is worse: liv",
-    ]
+    assert not harms(good, good)
+    for index, said in (
+        (0, "fewer live attempts would open the door: 5 of 6, against 6"),
+        (-1, "more screen attempts would open the door: 1 of 4, against 0"),
+    ):
+        attempts = list(good.attempts)
+        kind, (first, second) = attempts[index]
+        attempts[index] = kind, [not first, second]
+        assert harms(good, replace(good, attempts=attempts)) == [said]
+    assert "HTER goes from" in harms(good, replace(good, bounds=Bounds(1.1, 9)))[-1]
+
+
+def test_a_stricter_bound_has_a_cost_and_never_shuts_everyone_out(base):
+    plain = takes(*(t.kind for t in USUAL), camera=PLAIN)
+    anchors = base.confirmer.anchors
+    assert not fit(base, plain, max_apcer=0.5).costs
+
+    def with_a_print_that_scores(rank):
+        """One anchor that is labelled a print, and looks as live as this share of live ones."""
+        rows = np.flatnonzero(anchors.live)
+        row = rows[np.argsort(whole_scores(base, anchors.vectors[rows]))[int(rank * len(rows))]]
+        odd = replace(
+            anchors, kinds=np.where(np.arange(len(anchors.kinds)) == row, "print", anchors.kinds)
+        )
+        parts = {n: replace(getattr(base, n), anchors=odd) for n in ("classifier", "confirmer")}
+        model = msgspec.structs.replace(base, **parts)
+        return fit(model, plain, max_apcer=0.0)
+
+    costly = with_a_print_that_scores(0.5)
+    assert costly.costs and not costly.objections
+    assert "would keep live people out" in str(findings.costly(costly))
+    assert str(findings.accepted(costly, [])).startswith("Accepted, at a cost")
+    assert "--yes to accept" in str(findings.refused(findings.Rejected(costly)))
+    with pytest.raises(Refusal, match="nobody would get in"):
+        with_a_print_that_scores(0.999).model()
+
+
+def test_a_night_has_to_let_people_in_and_no_attack(base):
+    assert "judged at night" in str(findings.accepted(fit(base, USUAL, night=True), []))
+    alike = takes("live", "live", "screen", "screen", camera=PLAIN, looks="live")
+    with pytest.raises(Refusal, match="too few people would get in at night"):
+        fit(base, alike, night=True).model()
+    short = [replace(t, timeline=replace(t.timeline, attempts=np.full(40, -1))) for t in USUAL]
+    with pytest.raises(Refusal, match="too short"):
+        fit(base, short, night=True).model()
+    assert "counts frames" in str(findings.accepted(fit(base, short), []))
+
+
+def test_takes_move_to_a_newer_model_by_their_embeddings(base, outcome):
+    old = base.confirmer
+    turn = np.roll(np.eye(8, dtype=np.float32), 1, axis=0)
+    svm = old.ensemble.svms[0]
+    confirmer = replace(
+        old,
+        projection=replace(old.projection, axes=turn @ old.projection.axes),
+        ensemble=Ensemble([RbfSvm(svm.support @ turn.T, svm.weights, svm.intercept, svm.member)]),
+        anchors=replace(old.anchors, vectors=old.anchors.vectors @ turn.T),
+    )
+    texture = base.classifier.projection
+    other = replace(base.classifier, projection=replace(texture, axes=-texture.axes))
+    newer = msgspec.structs.replace(base, classifier=other, confirmer=confirmer)
+    moved = fit(outcome.model(), USUAL, base=Contents.of(outcome.model()).moved_to(newer))
+    model, people = moved.model(), vectors("live", HAZY, 5).astype(np.float32) @ turn.T
+    assert moved.extends and model.classifier.projection is texture
+    assert model.confirmer.projection is confirmer.projection
+    assert model.confirmer.ensemble(people).mean() > confirmer.ensemble(people).mean() + 0.3
 
 
 def test_later_takes_add_to_earlier_ones_from_the_file_alone(outcome, tmp_path):
@@ -195,12 +267,13 @@ def test_later_takes_add_to_earlier_ones_from_the_file_alone(outcome, tmp_path):
 def test_removing_a_take_leaves_no_trace_of_it(base, outcome):
     removed, direct = fit(outcome.model(), USUAL[1:]), fit(base, USUAL[1:])
     assert not removed.extends
-    assert removed.before.bounds == base.bounds
-    panels = [result.model().classifier.ensemble for result in (removed, direct)]
-    gone = USUAL[0].vectors.astype(np.float32)
-    for one, other in zip(*(ensemble.svms for ensemble in panels), strict=True):
+    assert removed.before.bounds == base.confirmer.bounds
+    models = removed.model(), direct.model()
+    svms = ([*m.classifier.ensemble.svms, *m.confirmer.ensemble.svms] for m in models)
+    for one, other in zip(*svms, strict=True):
         assert np.array_equal(one.support, other.support)
-    assert np.allclose(panels[0](gone), panels[1](gone), atol=0.01)
+    assert np.allclose(*(whole_scores(model, USUAL[0].vectors) for model in models), atol=0.01)
+    assert models[0].attachments.keys() == models[1].attachments.keys()
 
 
 def test_a_recording_counts_once():
@@ -237,18 +310,14 @@ def test_the_report_shows_each_kind_and_keeps_names_as_text(base, tmp_path):
     assert "0.0% (0.0-0.0)" not in text  # two faultless takes prove no rate of zero
 
 
-def test_the_opening_counts_frames_and_owns_up_to_a_cost(outcome):
-    live = outcome.after.site.samples.live
-    passed = (outcome.after.site.scores >= outcome.after.bounds.live_bound)[live].sum()
+def test_the_opening_counts_attempts_and_owns_up_to_a_cost(outcome):
     text = str(findings.accepted(outcome, []))
-    assert text.startswith("Accepted: on these takes, more live frames")
-    assert "7 takes (3 live, 2 print, 2 screen) with 280 frames" in text
-    assert f"Who gets in: {passed} of 120 live frames" in text
-    halved = Bounds(outcome.after.bounds.threshold, np.median(outcome.after.site.scores[live]))
-    strict = replace(outcome, before=outcome.after, after=replace(outcome.after, bounds=halved))
-    assert str(findings.accepted(strict, [])).startswith("Accepted, at a cost: live people")
+    assert text.startswith("Accepted: on these takes, more people get in")
+    assert "7 takes (3 live, 2 print, 2 screen) with 14 attempts" in text
+    assert "Who gets in: 6 of 6 live attempts" in text
+    assert "What gets through: 0 of 8 attack attempts" in text
     shares = outcome.after.anchor_shares | {"live": (0.9, 0.1)}
-    strict = replace(strict, after=replace(outcome.after, anchor_shares=shares))
+    strict = replace(outcome, after=replace(outcome.after, anchor_shares=shares))
     assert "people who were not recorded may be kept out" in str(findings.accepted(strict, []))
 
 
@@ -258,21 +327,13 @@ def test_every_figure_of_a_refusal_is_in_its_tables(base, outcome):
     elsewhere += takes("screen", "print", camera=(0.8, 0))
     for result in (
         fit(outcome.model(), [*USUAL, *prints_as_live]),
-        fit(base, elsewhere, settings=replace(QUICK, site_weight=2)),
+        fit(base, elsewhere, settings=Settings(site_weight=2)),
     ):
         rows = display.as_text("", result).splitlines()
         pairs = re.findall(r"([\d.]+%) to ([\d.]+%)", "; ".join(result.objections))
         assert len(pairs) >= 2
         for old, new in pairs:
             assert any(re.search(rf" {old} .* {new}", row) for row in rows), (old, new)
-
-
-def test_an_attack_is_named_by_its_path(tmp_path):
-    (tmp_path / "cam/live").mkdir(parents=True)
-    names = "cam/Mask/1.mp4", "clips/Phone 2.MOV", "prints/1", "clips/1.mp4", "cam/live/1"
-    kinds = [attack_kind(tmp_path / name) for name in names]
-    assert kinds[:3] == ["mask", "screen", "print"]
-    assert kinds[3:] == ["attack", "attack"]
 
 
 def watch_for(watch, seconds, start, kind="live", gate=None, **where):
@@ -298,7 +359,5 @@ def test_drift_is_noticed_and_forgotten(base, outcome):
 
 def test_takes_of_no_weight_leave_the_scores_as_they_were(base):
     frames = USUAL[0].vectors.astype(np.float32)
-    ensemble = fit(
-        base, USUAL, settings=Settings(1e-9, 1e-9, (20, 20))
-    ).candidate.classifier.ensemble
+    ensemble = fit(base, USUAL, settings=Settings(1e-9, 1e-9)).candidate.classifier.ensemble
     assert np.allclose(ensemble(frames), base.classifier.ensemble(frames), atol=1e-3)

@@ -38,8 +38,8 @@ Store(path).switch(new) if action == "switch" else Store(path).roll_back()
 
 
 @pytest.fixture(scope="module")
-def model(scene_model):
-    base = replace(made_up_model(scene_model), binding=DOOR)
+def model():
+    base = replace(made_up_model(), binding=DOOR)
     return lambda name: replace(base, notes={"name": name})
 
 

@@ -14,24 +14,21 @@ from sklearn.svm import SVC
 
 from liveness.cli.common import methods
 from liveness.detection.frame import Frame
-from liveness.detection.regions import REGIONS, Region
+from liveness.detection.regions import REGIONS
 from liveness.detection.tracker import Tracker
 from liveness.evaluation.selection import Selection
-from liveness.features.extractor import Descriptor, FeatureConfig, FeatureExtractor
+from liveness.features.extractor import FeatureExtractor
 from liveness.features.image_quality import MEASURES, References
 from liveness.model.cascade import lbp_windows, nearest_class
 from liveness.papers import mblbp
 from liveness.papers.baselines import fit_cascade, hog
 from liveness.papers.cascade_protocol import FRAMES, partitions
-from liveness.papers.descriptor_choice import choose_descriptors
 from liveness.papers.exact_svm import ExactSvm
 from liveness.papers.faces import find_faces
 from liveness.papers.folds import development_folds, left_out_splits
 from liveness.papers.regions68 import region_poses
 from liveness.pipeline import make_detector
 from liveness.simulation.scene import Act, Scene
-from liveness.training.feature_config import CORE
-from liveness.training.samples import Samples, Sampling
 from liveness.training.takes import Take
 
 from support.dataset import film
@@ -195,25 +192,3 @@ def test_a_face_that_jumps_within_a_take_is_placed_in_every_frame(tmp_path):
     [poses] = find_faces([Take("door", "live", "a", files)], Selection(), jobs=1).poses
     moved = [pose.origin - poses[0].origin for pose in poses.values()]
     assert moved == pytest.approx(shifts, abs=5)
-
-
-def test_the_core_is_kept_and_a_descriptor_that_reverses_between_sessions_is_not():
-    takes = [Take("door", kind, "a", (), session=s) for s in "12" for kind in ("live", "print")]
-    descriptors = (
-        Descriptor("lbp", "nose", radius=2),
-        Descriptor("lbp", "nose", radius=3),
-        CORE[-1],
-    )
-    feature_config = FeatureConfig({"nose": Region(2, 0, 16, 16)}, descriptors)
-    take = np.repeat(range(4), 30)
-    fickle, steady = np.array([5, 0, 0, 5])[take], np.array([1, 0, 1, 0])[take]
-    features = np.repeat(np.stack([fickle, steady, 0 * steady], axis=1), 59, axis=1).astype(
-        np.float32
-    )
-    features += np.random.default_rng(0).normal(size=features.shape)
-    kinds = np.array([each.kind for each in takes])[take]
-    samples = Samples(features, take, kinds, np.full(120, "real"), np.zeros(120))
-    assert (
-        choose_descriptors(takes, samples, Sampling(feature_config)).feature_config.descriptors
-        == descriptors[1:]
-    )

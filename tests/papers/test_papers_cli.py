@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from evaluation.test_evaluation import liveness
 
+from liveness.model import network_store
 from liveness.model.cascade import CascadeClassifier
 from liveness.model.file import load_model, shipped_model_path
 from liveness.papers import faces, mblbp_protocol
@@ -100,7 +101,7 @@ def test_a_video_dataset_with_a_development_set_and_six_splits(tmp_path):
 def test_own_recordings_are_each_tested_once(scene_data):
     found = evaluate(scene_data, "mblbp", "--blocks", 2)
     assert len(found["splits"]["hters"]) == 3
-    assert found["overall"]["frames"]["hter"]["count"] == 144
+    assert found["overall"]["frames"]["hter"]["count"] == len(list(scene_data.rglob("*.jpg")))
 
 
 @pytest.mark.parametrize(
@@ -142,3 +143,21 @@ def test_a_damaged_cascade_is_refused(damaged):
 
 def test_the_shipped_model_holds_no_faces():
     assert load_model(shipped_model_path()).classifier.kind != CascadeClassifier.kind
+
+
+@pytest.mark.parametrize("method", ["mblbp", "iqa-ovlbp"])
+def test_a_papers_method_needs_no_network(nuaa, method, tmp_path, monkeypatch):
+    def missing(*_):
+        raise AssertionError("the network was asked for")
+
+    for name in ("obtain", "locate"):
+        monkeypatch.setattr(network_store, name, missing)
+    monkeypatch.setattr("liveness.training.embeddings._embedder", missing)
+    model, quick = tmp_path / "model.npz", ("--jobs", 1)
+    liveness("train", nuaa, "--training-part", "--method", method, "--out", model, *quick)
+    assert (
+        json.loads(liveness("evaluate", nuaa, "--model", model, "--json", *quick).stdout)["auc"]
+        > 0.9
+    )
+    picture = next(nuaa.glob("raw/ClientRaw/*/*.jpg"))
+    assert json.loads(liveness("score", picture, "--model", model, "--json").stdout)["faces"]

@@ -57,7 +57,7 @@ def test_a_calibration_keeps_its_camera_and_its_takes():
     contents = Contents.of(load_model(HERE / "calibration.npz"))
     assert contents.model.binding == Binding("door", 320, 240, 0, "dlib")
     assert sorted(take.kind for take in contents.takes) == ["live"] * 3 + ["print"] * 3
-    assert contents.uncalibrated_bounds[0] == load_model(HERE / "model.npz").bounds
+    assert contents.base.bounds == load_model(HERE / "model.npz").bounds
 
 
 def test_a_config_means_what_it_did():

@@ -1,16 +1,19 @@
 """A made-up feature space, in which a test decides what each camera and attack looks like.
 
 Axis 0 is high for a print, axis 1 for a screen, and the other axes tell cameras and takes apart.
+Texture and the network see the same.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from liveness.calibration.footage import Footage
+from liveness.calibration.footage import Footage, Timeline
+from liveness.features.embedding import EMBEDDING_SIZE
 from liveness.model.base import Binding, Fusion, Model
 from liveness.model.bounds import Bounds
-from liveness.model.file import load_model
+from liveness.model.confirmer import Confirmer, combined
+from liveness.model.file import load_model, shipped_model_path
 from liveness.model.rbf import Ensemble, Member
 from liveness.model.svm import STORED, Anchors, Projection
 from liveness.training.solver import Solver
@@ -33,16 +36,25 @@ def vectors(kind, camera, seed, count=40):
 
 def take(kind, seed, camera=HAZY, looks=None, opinion=0.0):
     frames = vectors(looks or kind, camera, seed)
-    return Footage(f"take{seed}", kind, "", frames, np.full(len(frames), opinion, np.float32))
+    opinions = np.full(len(frames), opinion, np.float32)
+    return Footage(f"take{seed}", kind, "", frames, opinions, timeline(frames))
+
+
+def timeline(frames):
+    """Ten frames a second of one face that keeps turning, so that only scores keep it out."""
+    times, zeros = np.arange(len(frames)) / 10, np.zeros(len(frames), int)
+    embeddings = np.pad(frames[::3], ((0, 0), (0, EMBEDDING_SIZE - AXES)))
+    attempts, gates = np.arange(len(frames)) // 20, np.full(len(frames), "")
+    return Timeline(times, attempts, zeros, gates, times, times, zeros, times[::3], embeddings)
 
 
 def takes(*kinds, seed=100, **options):
     return [take(kind, number, **options) for number, kind in enumerate(kinds, seed)]
 
 
-def made_up_model(template):
+def made_up_model():
     """Return a model of nine such cameras. It saves and loads, but judges no picture."""
-    classifier, rng = load_model(template).classifier, np.random.default_rng(0)
+    classifier, rng = load_model(shipped_model_path()).classifier, np.random.default_rng(0)
     cameras = rng.normal(0, [0.13, 0.13, *[0.2] * (AXES - 2)], (9, AXES))
     parts = [(kind, group) for group in range(9) for kind in LOOKS]
     kinds, groups = (np.repeat(column, 40) for column in zip(*parts, strict=True))
@@ -62,11 +74,27 @@ def made_up_model(template):
         penalty=3000.0,
         anchors=anchors,
     )
-    return Model(classifier, Bounds(0.0, 0.5), Fusion(0.25, Bounds(0.1, 0.6)))
+    ones = np.ones(EMBEDDING_SIZE, np.float32)
+    confirmer = Confirmer(
+        Projection(0 * ones, ones, np.eye(AXES, EMBEDDING_SIZE, dtype=np.float32)),
+        Ensemble(classifier.ensemble.svms[:1]),
+        3000.0,
+        anchors,
+        np.zeros(EMBEDDING_SIZE + 1, np.float32),
+        0.6,
+        Bounds(0.0, 0.3),
+    )
+    fusion = Fusion(0.25, Bounds(0.1, 0.6))
+    return Model(classifier, Bounds(0.0, 0.5), fusion, confirmer=confirmer)
+
+
+def whole_scores(model, frames):
+    frames = frames.astype(np.float32)
+    margin = model.classifier.ensemble(frames) - model.bounds.threshold
+    return combined(model.confirmer.ensemble(frames), margin, model.confirmer.texture_weight)
 
 
 def accepted(model, kind, camera=HAZY, bound="threshold"):
     """Return the share of new takes' frames that reach a bound."""
     frames = np.concatenate([vectors(kind, camera, seed) for seed in range(900, 910)])
-    scores = model.classifier.ensemble(frames.astype(np.float32))
-    return np.mean(scores >= getattr(model.bounds, bound))
+    return np.mean(whole_scores(model, frames) >= getattr(model.confirmer.bounds, bound))

@@ -17,6 +17,8 @@ from liveness.training.takes import LIVE
 
 _PATIENCE = 2.0
 """Seconds of unusable frames, beyond the usable ones, after which a take is given up."""
+_FOR_THE_NETWORK = 10.0
+"""Seconds for which a full take goes on while the network has not answered."""
 _LONGEST_INTERVAL = 0.5
 _PICTURE_EVERY = 0.25
 _NEAR, _FAR = "as near as people stand at the door", "a step or two further back"
@@ -31,6 +33,9 @@ class Dialog(Protocol):
 
     def confirm(self, question: str, default: bool) -> bool: ...
 
+    def agrees(self, question: str) -> bool:
+        """Ask, and take it as a no if nobody is there to answer."""
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -44,6 +49,7 @@ class Guide:
     source: Source
     dialog: Dialog
     timing: Timing
+    night: bool = False
     takes: list[Footage] = field(default_factory=list)
     pictures: dict[str, list[bytes]] = field(default_factory=dict)
     """JPEG files of the faces by take id, if the source was asked for faces."""
@@ -75,7 +81,7 @@ class Guide:
                     question = "Try again?"
 
     def _record(self, name: str, kind: str) -> None:
-        collector = Collector(name, kind, strict=True)
+        collector = Collector(name, kind, strict=True, night=self.night)
         pictures: list[bytes] = []
         good = bad = 0.0
         for seen, interval in self._after_countdown():
@@ -88,7 +94,7 @@ class Guide:
             self.dialog.progress(f"{_bar(good / self.timing.seconds)} {_hint(problem)}")
             if good >= self.timing.seconds and collector.usable:
                 break
-            if bad > good + _PATIENCE:
+            if bad > good + _PATIENCE or good > self.timing.seconds + _FOR_THE_NETWORK:
                 raise LivenessError(collector.trouble)
         self.takes.append(take := collector.footage())
         if pictures:
@@ -103,7 +109,7 @@ class Guide:
             start = now + self.timing.countdown if start is None else start
             if now < start:
                 self.dialog.progress(f"Starting in {math.ceil(start - now)}")
-            elif all(face.vector for face in seen.sighting.faces):  # none before the worker is told
+            else:
                 yield seen, 0.0 if last is None else min(now - last, _LONGEST_INTERVAL)
                 last = now
 

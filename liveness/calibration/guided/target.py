@@ -12,7 +12,7 @@ from liveness.calibration.store import Store
 from liveness.config.loading import MODEL_FILES, SYSTEM_CONFIG, CameraConfig, load_config
 from liveness.errors import LivenessError
 from liveness.model.base import Binding, Model
-from liveness.model.file import load_model
+from liveness.model.file import load_model, model_id
 from liveness.pipeline import ModelFiles
 from liveness.service.control.client import CameraStatus, Control, NoDaemon
 
@@ -76,23 +76,19 @@ class Door:
     def calibration(self) -> Model | None:
         """Return the stored calibration. Raises a LivenessError if it cannot be read."""
         model = load_model(self.store.path) if self.store.path.exists() else None
-        return model if model and model.binding else None
+        return model if model and model.bound_to else None
 
-    def await_switch(self, model: Model | None) -> str:
-        """Wait for the daemon to judge with `model`, or with no calibration. Returns its advice."""
-        assert self.daemon
-        deadline = time.monotonic() + _SWITCH_SECONDS
-        if model:
-            wanted = {model.bounds.threshold, model.fusion and model.fusion.bounds.threshold}
-            with self.daemon.record(self.camera.name, hold=False) as recording:
-                for seen in recording.take():
-                    if seen.sighting.threshold in wanted or time.monotonic() > deadline:
-                        break
-        while ((status := self.status()).model == self.camera.calibration) != (model is not None):
+    def await_switch(self) -> str:
+        """Wait for the daemon to judge with what is stored, or without. Returns its advice."""
+        deadline, path = time.monotonic() + _SWITCH_SECONDS, self.store.path
+        wanted = model_id(path) if path.exists() else None
+        while True:
+            status = self.status()
+            if (status.model_id if status.model == self.camera.calibration else None) == wanted:
+                return status.problem
             if time.monotonic() > deadline:
                 return status.problem or "it has not switched; see its log"
             time.sleep(0.05)
-        return status.problem
 
 
 def _described(status: CameraStatus, configured: CameraConfig | None) -> CameraConfig:

@@ -11,7 +11,6 @@ from liveness.detection.frame import Frame
 from liveness.detection.pose import Pose
 from liveness.features.extractor import FeatureConfig, FeatureExtractor
 from liveness.images import Array
-from liveness.kernels.products import ByteMatrix
 from liveness.model.bounds import Finite
 from liveness.model.rbf import Ensemble, Member, RbfSvm
 
@@ -30,13 +29,7 @@ class Projection:
 
     def __call__(self, features: Array) -> Array:
         scaled: Array = (features - self.mean) * self.scale
-        if not len(self.axes):
-            return scaled
-        return self._quick_axes(scaled) if scaled.ndim == 1 else scaled @ self.axes.T
-
-    @cached_property
-    def _quick_axes(self) -> ByteMatrix:
-        return ByteMatrix(self.axes)
+        return scaled @ self.axes.T if len(self.axes) else scaled
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import numpy as np
 from liveness.errors import LivenessError
 from liveness.features.extractor import FeatureConfig
 from liveness.images import Array
-from liveness.kernels.products import rounded
 from liveness.model.rbf import Member
 from liveness.model.svm import STORED, Projection
 
@@ -59,5 +58,7 @@ def _fitted(drawn: Array, scale: Array, components: int, whitening: float = 0.0)
     mean, scale = drawn.mean(axis=0), scale.astype(np.float32)
     axes, variances = principal_axes((drawn - mean) * scale, components)
     gains = np.maximum(variances, 1e-6 * variances[0]) ** (-whitening / 2)
-    axes = rounded(axes * gains[:, None] / (variances @ gains**2) ** 0.5)
+    axes = axes * gains[:, None] / (variances @ gains**2) ** 0.5
+    units = np.abs(axes).max(axis=1, keepdims=True) / 127
+    axes = np.rint(axes / units) * units  # 255 levels an axis are enough, and pack smaller
     return Projection(mean, scale, axes.astype(STORED).astype(np.float32))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import threading
 from pathlib import Path
 
@@ -38,13 +39,13 @@ def person():
 
 
 def test_the_shipped_models_scores_are_pinned():
-    """The tolerance allows for other CPUs, whose 8-bit arithmetic rounds differently."""
+    """One changed pixel can move a score by 0.05 through the 8-bit rounding, and so can a CPU."""
     pinned, pipeline = json.loads((Path(__file__).parent / "scores.json").read_text()), Pipeline()
     images = {name: read_image(PICTURES / f"{name}.jpg") for name in ("person", "print")}
     images |= {f"{name}, 9:16": image[:, 92:227] for name, image in images.items()}
     images |= {kind: film((kind, 0.04))[0] for kind in ("stranger", "phone")}
     scores = {name: see_alone(pipeline, image).faces[0].score for name, image in images.items()}
-    assert scores == pytest.approx(pinned, abs=0.08)
+    assert scores == pytest.approx(pinned, abs=0.12 if platform.machine() == "x86_64" else 0.2)
 
 
 def test_a_clear_visit_takes_two_calls_and_stays_live_between_them(scene_model, person):

@@ -47,7 +47,8 @@ def empty(tmp_path_factory):
 def test_the_demo_opens_the_door_for_the_person_alone(empty):
     with demo(empty) as process:
         output, errors = process.communicate(timeout=2 * PATIENCE)
-    assert (process.returncode, errors) == (0, "")
+    progress = re.compile(r"features: .*")  # shown on a slow machine
+    assert (process.returncode, progress.sub("", errors).strip()) == (0, "")
     introduction, person, room, paper, _, phone, unplugged, _ = output.split("\n\n")
     assert "camera is simulated" in introduction
     assert "a model is now fitted to this camera" in introduction

@@ -24,8 +24,10 @@ from liveness.model import store
 from liveness.model.base import PIPELINES, Networks
 from liveness.model.embedder import Embed, at_once, in_background, load_embedder
 from liveness.model.file import load_model, model_id, shipped_confirmer, shipped_model_path
+from liveness.model.pacing import Pacing
 from liveness.model.scoring import Scored, Scoring
 from liveness.model.second_opinion import SecondOpinion
+from liveness.verdict.policy import Settings
 from liveness.verdict.sighting import FaceSighting, Sighting
 
 _LIGHTING_EVERY = 0.5
@@ -120,6 +122,7 @@ class Pipeline:
         for scoring in self._scorings:
             scoring.reset()
         self._faces: dict[int, Scored] = {}
+        self._pacing = Pacing()
         self._lighting: tuple[float, str | None] = -math.inf, None
 
     def see(self, image: Image, now: float) -> Sighting:
@@ -135,15 +138,17 @@ class Pipeline:
             face.doubted, face.changed = not track.sure and track is not tracks[0], track.changed
         gates = [self._judge_texture(track, whole, frame, now) for track in tracks]
         if self._embed and not self._pure:
-            steady = [(self._faces[t.number], t.pose) for t in tracks if not t.strayed]
+            steady = [(self._faces[t.number], t.pose) for t in tracks if self._may_ask(t, now)]
             for scoring in self._scorings:
                 scoring.eager = self.scoring.eager
                 own = [pair for pair in steady if self._scoring_of(pair[0]) is scoring]
-                scoring.confirm(own, now, partial(self._ask, self._embed, image))
+                scoring.confirm(own, now, partial(self._ask, self._embed, image, now))
         faces: dict[bool, list[FaceSighting]] = {True: [], False: []}
         for track, failed in zip(tracks, gates, strict=True):
             if self._faces[track.number].is_face:
                 faces[self._view.holds(track.pose)].append(self._sighted(track, failed, frame, now))
+        if tracks:
+            self._pacing.note_faces(now, self._passing_since(faces[True], now))
         return Sighting(
             now,
             tuple(faces[True]),
@@ -162,7 +167,24 @@ class Pipeline:
     def _scoring_of(self, face: Scored) -> Scoring:
         return self._night if face.night and self._night else self.scoring
 
-    def _ask(self, embed: Embed, image: Image, pose: Pose) -> Future[Array]:
+    def _may_ask(self, track: Track, now: float) -> bool:
+        confirmed = self._faces[track.number].confirmation.time(clean=True) > -math.inf
+        urgent = confirmed or self.scoring.eager or self.always_challenges
+        return not track.strayed and (urgent or self._pacing.allows(now, track.changed))
+
+    def _passing_since(self, faces: list[FaceSighting], now: float) -> float:
+        """Return when a lone face was confirmed, if it has all that `live` needs but time."""
+        if (
+            len(faces) != 1
+            or faces[0].gate
+            or faces[0].score < self.bounds.live_bound + _NEAR_BOUNDS
+        ):
+            return math.inf
+        ready = min(faces[0].confirmed, faces[0].depth_seen) > now - Settings.depth_age
+        return faces[0].confirmed if ready else math.inf
+
+    def _ask(self, embed: Embed, image: Image, now: float, pose: Pose) -> Future[Array]:
+        self._pacing.note_question(now)
         return self._run(embed, Window.around(image, pose))
 
     def _judge_texture(self, track: Track, whole: Frame, frame: Frame, now: float) -> _Gates:

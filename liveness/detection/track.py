@@ -4,7 +4,6 @@ A track keeps its number only while its face looks as it just did. Anything else
 as a photo sliding over it, is a new track that has to earn `live` for itself.
 """
 
-import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -80,8 +79,8 @@ class Track:
         """Whether the detector was ever sure that this is a face."""
         self.strayed = False
         """Whether `pose` is a mere guess, until `follow` has found the face again."""
-        self.changed = -math.inf
-        """When it last looked so unlike itself that what was said of it before no longer counts."""
+        self.changed = now
+        """When it appeared, or last looked so unlike itself that earlier answers are void."""
         self.may_be_challenged = False
         """Whether `turn` and depth have to be kept up to date, which costs time."""
         self.depth = Depth()

@@ -57,6 +57,19 @@ def test_a_clear_visit_takes_two_calls_and_stays_live_between_them(scene_model, 
     assert len(calls) == 2
 
 
+def test_a_visitor_who_has_passed_and_keeps_breaking_the_track_is_asked_about_seldom(
+    scene_model, person
+):
+    calls, stranger = [], film(("stranger", 3))
+    pipeline = Pipeline(
+        ModelFiles(scene_model), embed=lambda w: calls.append(w) or load_embedder()(w)
+    )
+    restless = [(person, stranger)[n // 5 % 2][n] for n in range(35, 90)]
+    found = states(pipeline, person[:35] + restless + person[90:])
+    assert found[34] == found[-1] == "live" and "live" not in found[35:90]
+    assert len(calls) <= 4
+
+
 def test_frames_are_judged_while_the_network_works_and_none_is_live_before_it_answers(
     scene_model, person
 ):

@@ -16,6 +16,7 @@ from liveness.detection.pose import Pose
 from liveness.features.embedding import Window
 from liveness.model import network_store as store
 from liveness.model.embedder import load_embedder
+from liveness.networks import VNNI
 
 from support.daemon import LIVENESS, Daemon, camera_table, free_port
 from support.footage import film
@@ -138,3 +139,7 @@ def test_a_daemon_without_it_is_undecided_until_a_fetch_mends_it(
         assert not listener.matching(state="live")
         assert liveness(*fetch).returncode == 0
         listener.wait_for(state="live")
+
+
+def test_opencv_numbers_the_cpu_features_as_assumed():
+    assert {number: cv2.getHardwareFeatureName(number) for number in VNNI} == VNNI

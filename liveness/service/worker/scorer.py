@@ -1,5 +1,7 @@
 """A camera's pipeline, kept in step with its calibration file and the stored network."""
 
+import ctypes
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -101,6 +103,8 @@ class Scorer:
             ignore=camera.ignore,
         )
         pipeline.always_challenges = camera.challenge == "always"
+        if sys.platform == "linux":  # give back the 25 MB that loading has left free
+            ctypes.CDLL(None).malloc_trim(0)
         self._drift = DriftWatch(pipeline.model)
         known = Setup(
             pipeline.kind, pipeline.description, model, self.setup.granted, self.setup.size

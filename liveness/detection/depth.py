@@ -106,7 +106,7 @@ class _Alignment:
         self._contrast = math.sqrt(self._levels**2 @ self._weights) + 1e-4
         # In halves, since a larger product wakes OpenBLAS's threads, which then spin.
         halves = zip(np.hsplit(self._weighted, 2), np.hsplit(self._effects, 2), strict=True)
-        normal = np.sum([left @ right.T for left, right in halves], axis=0, dtype=np.float64)
+        normal = np.add(*((left @ right.T).astype(np.float64) for left, right in halves))
         self._inverse = np.linalg.inv(normal + 1e-7 * np.eye(len(normal))).astype(np.float32)
 
     def fit(self, earlier: Array) -> _Fit:

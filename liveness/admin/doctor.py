@@ -30,7 +30,7 @@ _STARVED = "frames come too late to be judged; use a smaller stream, or stop oth
 _LIGHT = {
     "too_dark": "the face is too dark; add a lamp, or turn the camera away from bright sky",
     "too_bright": "the face is blown out; shade the camera or lower its exposure",
-    "monochrome": "the picture has no colour; add white light, or run `liveness calibrate --night`",
+    "monochrome": "no colour, as in infrared; add white light, or run `liveness calibrate --night`",
     "blurred": "the face is blurred; clean and focus the lens, or add light for a shorter exposure",
 }
 

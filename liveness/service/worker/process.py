@@ -2,15 +2,14 @@
 
 import contextlib
 import os
-import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 from liveness.config.camera import CameraConfig
 from liveness.config.source import MAX_FRAME_PIXELS
 from liveness.service.channel import Channel, ChannelClosed
+from liveness.service.child import start_child
 from liveness.service.worker.messages import Alive, Finished, FrameResult, Job, Report, WorkerConfig
 
 SILENCE = 3.0
@@ -43,15 +42,7 @@ class WorkerProcess:
     """Starts a worker. Its death, nonsense or silence all turn into a `Finished` report."""
 
     def __init__(self, camera: CameraConfig) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "liveness.service.worker.loop"],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=os.environ | _ENVIRONMENT,
-                process_group=0,  # Ctrl-C is for the supervisor
-            )
+        self._process, ours = start_child("liveness.service.worker.loop", _ENVIRONMENT)
         ours.setblocking(False)
         self._channel: Channel[Report] = Channel(ours, Report)
         self._deadline = time.monotonic() + LOADING

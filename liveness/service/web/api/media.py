@@ -7,9 +7,6 @@ change no camera's verdict, and a decoder that it crashes takes nothing else alo
 import asyncio
 import logging
 import os
-import socket
-import subprocess
-import sys
 from typing import Literal
 
 from aiohttp import web
@@ -18,6 +15,7 @@ from liveness.config.source import MAX_FRAME_PIXELS
 from liveness.config.web import ApiConfig
 from liveness.errors import LivenessError
 from liveness.service.channel import Channel, ChannelClosed
+from liveness.service.child import start_child
 from liveness.service.web.api.guard import Refusal, Slots, json_response, parse_query
 from liveness.service.web.api.schema import JUDGING_SECONDS, Answer, Failure, Job, Query
 
@@ -111,16 +109,8 @@ class MediaRoutes:
 
 class _JudgeProcess:
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
+        self._process, ours = start_child("liveness.service.web.api.judge", _ENVIRONMENT)
         self._channel: Channel[Answer] = Channel(ours, Answer)
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "liveness.service.web.api.judge"],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=os.environ | _ENVIRONMENT,
-                process_group=0,  # Ctrl-C is for the supervisor
-            )
 
     def has_ended(self) -> bool:
         return self._process.poll() is not None
